@@ -1,0 +1,31 @@
+"""The `curate` command. Each module here declares commands and imports the code behind them only when they run."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from curate.console import say
+from curate.errors import RunError, UserError
+
+COMMAND_MODULES = ("corpora", "inspection", "classifier", "mixtures", "training")
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Turn raw text into tokenized corpora, mix them by training stage, and rank the mixtures.",
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+    for name in COMMAND_MODULES:
+        app.add_typer(import_module(f"curate.cli.{name}").app)
+    return app
+
+
+def main() -> None:
+    try:
+        build_app()(prog_name="curate")
+    except (UserError, RunError, OSError) as error:
+        say(f"error: {error}")
+        sys.exit(2 if isinstance(error, UserError) else 1)

@@ -1,0 +1,5 @@
+"""Commands for quality classifiers."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that build corpora."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that explain what was built."""
+
+import typer
+
+app = typer.Typer()

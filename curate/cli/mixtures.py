@@ -1,0 +1,5 @@
+"""Commands that plan and export mixtures."""
+
+import typer
+
+app = typer.Typer()

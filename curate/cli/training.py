@@ -1,0 +1,5 @@
+"""Commands that train proxy models."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,1 @@
+"""Numba kernels over Arrow's UTF-8 buffers. Import them where they are used: Numba is slow to load."""

@@ -1,0 +1,1 @@
+"""Proxy training on curate mixtures: the model, the loop, scoring and search."""
