@@ -1,0 +1,1 @@
+"""Main text from web pages. `pages` is the entry point."""
