@@ -9,5 +9,6 @@ def apply_step(step, texts, **columns):
     batch = Batch.of(texts, **columns)
     step.check([])
     measured = batch.with_columns(step.measure(batch))
+    measured = measured.with_columns(step.derive(measured))
     rules = step.rules()
     return measured, [rules[index].reason if index >= 0 else None for index in judge(measured, rules).rule]

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from curate.engine.exchange import Resolver
 
 Columns = dict[str, Any]  # name to a NumPy or Arrow array with a value for each document
+ITS_VALUE = "*"  # as a rule's reason: the string in the rule's column is the reason
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,10 @@ class Step(Settings):
         """
         return {}
 
+    def derive(self, batch: Batch) -> Columns:
+        """More columns, from the measured batch. Never memoized, so it may read the options in `memoize_without`."""
+        return {}
+
     def rules(self) -> list[Rule]:
         """In order: the first that holds is a document's reason."""
         return []
@@ -69,3 +74,7 @@ class Step(Settings):
     def resolver(self) -> Resolver | None:
         """For a step that needs the whole corpus: the part that runs between `measure` and `rules`."""
         return None
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Loaded models stay behind: a worker on another machine loads its own.
+        return super().__getstate__() | {"__dict__": {name: getattr(self, name) for name in type(self).model_fields}}
