@@ -1,0 +1,1 @@
+"""Tokenizers: finding one, encoding with it, and training a new one."""
