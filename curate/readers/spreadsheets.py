@@ -1,0 +1,133 @@
+"""CSV and TSV, as programs and spreadsheets write them.
+
+Python's strict parser is used because it notices a file that ends inside quotes and tolerates short rows, which
+Arrow's does not. The price is speed, and that a file is parsed in order, by one process.
+"""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain, islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from curate.readers.documents import Records
+from curate.readers.reading import MAX_TEXT, TABLE_ROWS, Reading
+from curate.readers.schema import TEXT
+from curate.readers.streams import Stream, blocks
+from curate.readers.text import LINE_ENDS
+
+_HEAD_LINES = 50
+_HEADER_LINE = 1 << 16
+# Only what a number would print as: 007, +1 and integers too long for a float stay as written.
+_INTEGER = r"0|-?[1-9]\d{0,14}"
+_NUMBERS = {pa.int64(): _INTEGER, pa.float64(): rf"{_INTEGER}|-?(0|[1-9]\d{{0,14}})(\.\d+([eE][-+]?\d\d?)?|e-\d\d?)"}
+
+
+def _lines(reading: Reading) -> Iterator[str]:
+    for block in blocks(Stream(reading), LINE_ENDS, min(reading.table_bytes, 1 << 20)):
+        if block.too_large:
+            reading.damaged(f"the line at byte {block.offset} is over {2 * MAX_TEXT >> 20} MB", "Remove it")
+        text = reading.text(block.content)
+        yield from io.StringIO(text if block.offset else text.removeprefix("\ufeff"), newline=None)
+
+
+def _find_header(head: list[str], reading: Reading) -> tuple[int, str]:
+    """Its line and delimiter. It is the first line with the text column, or else the first with several cells."""
+    spec = reading.spec
+    if spec.separator and len(spec.separator) != 1:
+        raise reading.error(f"the `separator` of cells must be one character, not {spec.separator!r}.")
+    delimiters = spec.separator or ("\t,;|" if reading.format == "tsv" else ",;\t|")
+    candidates = []
+    for number, line in enumerate(head):
+        for rank, delimiter in enumerate(delimiters):
+            with suppress(csv.Error):
+                row = next(csv.reader([line[:_HEADER_LINE]], delimiter=delimiter, skipinitialspace=True), [])
+                cells = [cell.strip().lower() for cell in row if cell.strip()]
+                if cells and not re.match(r"#.* |sep=.$", line):
+                    named = spec.text.strip().lower() in cells
+                    candidates.append((not named, not named and len(cells) < 2, number, -len(cells), rank))
+    *_, number, _, rank = min(candidates, default=(0, 0, 0, 0, 0))
+    return number, delimiters[rank]
+
+
+def _uses_quotes(lines: list[str]) -> bool:
+    """In a TSV file, a cell that starts with a quotation mark is often just that."""
+    try:
+        return all(True for _ in csv.reader(lines, delimiter="\t", strict=True))
+    except csv.Error as error:
+        return "end of data" in str(error) and len(lines) == 100 * _HEAD_LINES
+
+
+def records(reading: Reading) -> Iterator[Records]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_TEXT))
+    lines = _lines(reading)
+    head = list(islice(lines, _HEAD_LINES))
+    skipped, delimiter = _find_header(head, reading)
+    head = head[skipped:]
+    if delimiter == "\t":
+        head += islice(lines, 100 * _HEAD_LINES - len(head))
+    quoting = csv.QUOTE_NONE if delimiter == "\t" and not _uses_quotes(head) else csv.QUOTE_MINIMAL
+    padded = delimiter != " " and bool(head) and f"{delimiter} " in head[0]
+    reader = csv.reader(chain(head, lines), delimiter=delimiter, quoting=quoting, skipinitialspace=padded, strict=True)
+    names: list[str] = []
+    rows: list[list[str]] = []
+    broken: list[int] = []
+    done = size = 0
+    while True:
+        line, problem = skipped + reader.line_num + 1, ""
+        try:
+            row = next(reader, None)
+        except csv.Error as error:
+            row, problem = [], f"is cut off or has a stray quotation mark ({error})"
+        if rows and (row is None or size >= reading.table_bytes or len(rows) == TABLE_ROWS):
+            yield _records(names, rows, broken, done, reading)
+            rows, broken, done, size = [], [], done + len(rows), 0
+        if row is None:
+            return
+        if not problem and not any(map(str.strip, row)):
+            continue
+        if len(row) != len(names) or problem:
+            if not names and not problem:
+                names = row
+                continue
+            if any(map(str.strip, row[len(names) :])):
+                problem = f"has {len(row)} cells where the header has {len(names)}"
+            if problem:
+                reading.damaged(f"the row at line {line} {problem}", "Put the cell in quotation marks")
+                broken.append(len(rows))
+            row = (row + [""] * len(names))[: len(names)]
+        rows.append(row)
+        size += sum(map(len, row))
+
+
+def _records(names: list[str], rows: list[list[str]], broken: list[int], done: int, reading: Reading) -> Records:
+    as_written = {name.strip().lower() for name in (reading.spec.text, reading.spec.id or "id", "url", "split")}
+    columns = [
+        (name, pa.array(cells, TEXT) if name.strip().lower() in as_written else _typed(pa.array(cells, TEXT)))
+        for name, cells in zip(names, zip(*rows, strict=True), strict=False)
+        if name.strip() or any(cells)
+    ]
+    drops = pc.if_else(np.isin(np.arange(len(rows)), broken), pa.scalar("broken_record", TEXT), None)
+    found = Records.of(
+        [name for name, _ in columns], [cells for _, cells in columns], np.arange(len(rows)) + done, not done
+    )
+    return replace(found, drops=drops)
+
+
+def _typed(cells: pa.Array) -> pa.Array:
+    """Numbers if every filled cell is one, so that `keep` and the classifier can use them. Empty cells are null."""
+    filled = pc.if_else(pc.equal(cells, ""), None, cells)
+    if filled.null_count == len(cells):
+        return pa.nulls(len(cells))
+    for type, pattern in _NUMBERS.items():
+        if pc.all(pc.match_substring_regex(filled, f"^({pattern})$")).as_py():
+            return filled.cast(type)
+    return filled
