@@ -1,0 +1,1 @@
+"""Ranking mixtures by proxy runs."""

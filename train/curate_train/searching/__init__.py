@@ -1,0 +1,1 @@
+"""Searching for weights: sample them, fit mixing laws, propose, and check the proposal."""
