@@ -11,9 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from curate import storage
+from curate.readers.compression import codec_of
 from curate.readers.documents import Records
 from curate.readers.reading import TABLE_ROWS, Reading, Span
-from curate.readers.streams import Stream, as_file, codec_of, open_stored
+from curate.readers.streams import Stream, as_file, open_stored
 
 
 @contextmanager
@@ -47,7 +48,7 @@ def _parquet_batches(file: Any, span: Span, size: int) -> Iterator[pa.RecordBatc
     for index in range(reader.num_row_groups)[span.start : span.end]:
         group = reader.metadata.row_group(index)
         # A dictionary-encoded text is stored once however often it repeats, so the rows are capped as well.
-        rows = min(max(1, group.num_rows * size // max(1, group.total_byte_size)), 8192)
+        rows = min(max(1, group.num_rows * size // max(1, group.total_byte_size)), 2048)
         yield from reader.iter_batches(rows, [index], use_threads=False)
 
 
@@ -57,7 +58,7 @@ def records(reading: Reading, span: Span) -> Iterator[Records]:
         for batch in _arrow_batches(file, span) if reading.format == "arrow" else _parquet_batches(file, span, size):
             reading.stored_position = file.tell()
             if reading.format == "arrow":
-                batch.validate()
+                batch.validate(full=True)
             step = min(max(1, len(batch) * 2 * size // max(1, batch.nbytes)), TABLE_ROWS)
             for at in range(0, len(batch), step):
                 part = batch.slice(at, step)

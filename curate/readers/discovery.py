@@ -42,12 +42,15 @@ class File:
 class Source:
     """One file, or a group of small files of one format."""
 
-    name: str
     spec: InputSpec
     format: str
     files: tuple[File, ...]
     revision: str | None = None  # the Hub commit that the files belong to
     skipped: tuple[str, ...] = ()  # on an input's first source: what its folder holds that is not read
+
+    @property
+    def name(self) -> str:
+        return self.files[0].name + (f" and {len(self.files) - 1} more" if self.files[1:] else "")
 
     @property
     def size(self) -> int:
@@ -60,25 +63,33 @@ class Source:
 
 def discover(specs: Sequence[InputSpec], exclude: str = "") -> list[Source]:
     """The sources of all inputs, as listed and then by path. Nothing in the folder `exclude`, and no file twice."""
+    inputs = [_find(spec, storage.absolute(exclude) if exclude else "") for spec in specs]
+    # A file that two inputs cover goes to the one that gives it a split, or else to the first.
+    owners: dict[tuple[str, str], int] = {}
+    for number in sorted(range(len(specs)), key=lambda number: specs[number].split is None):
+        for file in (file for source in inputs[number] for file in source.files):
+            owners.setdefault((file.address, specs[number].text), number)
     sources: list[Source] = []
-    seen: set[str] = set()
     names: set[str] = set()
-    for number, spec in enumerate(specs, 1):
-        try:
-            found = _Input(spec, storage.absolute(exclude) if exclude else "").sources()
-        except OSError as error:
-            raise UserError(f"Cannot read {error.filename or spec.path}: {error.strerror or error}.") from None
+    for number, found in enumerate(inputs):
+        owned = [[file for file in each.files if owners[file.address, each.spec.text] == number] for each in found]
         # Names become ids, so two inputs that both hold "part-0.jsonl" must not share them.
-        clash = any(file.name in names and file.address not in seen for source in found for file in source.files)
-        prefix = f"input{number}/" if clash else ""
-        for source in found:
-            fresh = [file for file in source.files if file.address not in seen]
-            files = tuple(replace(file, name=prefix + file.name) for file in fresh) if clash else tuple(fresh)
-            seen.update(file.address for file in files)
-            names.update(file.name for file in files)
+        prefix = f"input{number + 1}/" if any(file.name in names for files in owned for file in files) else ""
+        skipped = found[0].skipped if found else ()
+        for source, files in zip(found, owned, strict=True):
             if files:
-                sources.append(replace(source, name=prefix + source.name, files=files))
+                files = [replace(file, name=prefix + file.name) for file in files] if prefix else files
+                names.update(file.name for file in files)
+                sources.append(replace(source, files=tuple(files), skipped=skipped))
+                skipped = ()
     return sources
+
+
+def _find(spec: InputSpec, exclude: str) -> list[Source]:
+    try:
+        return _Input(spec, exclude).sources()
+    except OSError as error:
+        raise UserError(f"Cannot read {error.filename or spec.path}: {error.strerror or error}.") from None
 
 
 @dataclass
@@ -94,20 +105,18 @@ class _Input:
             return self._hub()
         if spec.config:
             raise UserError(f"{path}: `config` chooses part of a Hub data set. Remove it, or add `format: hub`.")
+        if self._excluded(path):
+            raise UserError(f"The input {path} lies in the output folder. Choose another folder for --out.")
         if storage.is_folder(path):
-            if path == self.exclude:
-                raise UserError(f"{path} is both the input and the output. Choose another folder for --out.")
             if spec.format == "corpus" or is_corpus(path):
                 return self._corpus(path, os.path.basename(path))
             return self._choose(path, list(self._below(path)), whole_folder=True)
         if storage.exists(path):
-            if self._excluded(path):
-                raise UserError(f"{path} is inside the output folder. Move it, or choose another folder for --out.")
             return self._group([(self._format(path), _file(path, os.path.basename(path)))], spec)
         if not glob.has_magic(path):
             raise UserError(missing_path(path))
         root = re.split(r"/[^/]*[*?[]", path, maxsplit=1)[0]
-        return self._choose(root, list(self._matches(path)), whole_folder=False)
+        return self._choose(root, list(self._matches(path)), whole_folder=path.endswith(("/*", "/**")))
 
     def _format(self, path: str) -> str:
         if format := format_of(path, self.spec):
@@ -156,13 +165,15 @@ class _Input:
         corpora = [folder for folder in manifests if is_corpus(f"{root}/{folder}")]
         inside = tuple(f"{folder}/" for folder in corpora)
         names = sorted(name for name in entries if not name.startswith(inside))
-        files = {name: _file(f"{root}/{name}", name, entries[name]) for name in names if not is_hidden(name)}
+        readable = (name for name in names if format_of(name, self.spec) and not is_hidden(name))
+        files = {name: _file(f"{root}/{name}", name, entries[name]) for name in readable}
         formats = select({name: file.size for name, file in files.items()}, self.spec, whole_folder)
         sources = self._group([(format, files[name]) for name, format in formats.items()], self.spec)
         sources += [source for folder in corpora for source in self._corpus(f"{root}/{folder}", folder)]
         skipped = tuple(_printable(name) for name in names if name not in formats)
         if not sources:
-            hint = f"Set the input's `format` to read files such as {skipped[-1]}." if skipped else "Check the path."
+            visible = next((name for name in skipped if not is_hidden(name)), None)
+            hint = f"Set the input's `format` to read files such as {visible}." if visible else "Check the path."
             raise UserError(f"{self.spec.path} has no files to read. {hint}")
         return [replace(sources[0], skipped=skipped), *sources[1:]]
 
@@ -171,7 +182,7 @@ class _Input:
         if self.spec.split not in (None, *splits):
             raise UserError(f"{path} has no split '{self.spec.split}'. {suggest(str(self.spec.split), splits)}")
         return [
-            Source(file.name, self.spec.model_copy(update={"split": split}), "corpus", (file,))
+            Source(self.spec.model_copy(update={"split": split}), "corpus", (file,))
             for split, part in splits.items()
             if self.spec.split in (None, split)
             for file in (_file(f"{path}/{shard.documents}", f"{name}/{shard.documents}") for shard in part.shards)
@@ -201,10 +212,7 @@ class _Input:
             unfinished[format].append(file)
             if xxhash.xxh32_intdigest(file.name.encode()) / 2**32 < 1 / GROUP_FILES + file.size / GROUP_BYTES:
                 del unfinished[format]
-        return [
-            Source(group[0].name + (f" and {len(group) - 1} more" if group[1:] else ""), spec, format, tuple(group))
-            for format, group in groups
-        ]
+        return [Source(spec, format, tuple(group)) for format, group in groups]
 
 
 def _printable(name: str) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +18,7 @@ DROP = "_drop"
 _OURS = ("id", "text", "html", "charset")
 _KNOWN = ("url", "split")  # carried, but as text and in this spelling, because steps read them
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,7 @@ def _carry(columns: dict[str, Column], reading: Reading) -> dict[str, Column]:
 
 def to_documents(records: Records, reading: Reading) -> pa.Table:
     spec, columns, rows = reading.spec, dict(records.columns), len(records.positions)
-    internal = {}
+    internal: dict[str, Column] = {}
     if reading.format == "corpus":
         columns.pop("_key", None)
         internal = {"_hash": columns.pop("_hash")} if "_hash" in columns else {}

@@ -27,6 +27,7 @@ from curate.readers.streams import PROBE, Block, Stream, as_file
 from curate.readers.text import line_starts
 
 MAX_DEPTH = 200
+MAX_VALUES = 4_000_000  # in one line, as told by its commas: each would become a Python object
 _SCHEMA_LINES = 16
 
 _DECODER = json.JSONDecoder(strict=False)
@@ -77,7 +78,7 @@ def _parse_columns(
 ) -> Records | None:
     """None unless every line fits the schema exactly."""
     content = pa.py_buffer(block.content)[starts[0] : ends[-1]]
-    if (np.frombuffer(block.content, np.uint8)[starts] != ord("{")).any():
+    if (np.frombuffer(block.content, np.uint8)[starts] != ord("{")).any() or (ends - starts).max() > MAX_VALUES:
         return None
     try:
         table = pyarrow.json.read_json(
@@ -115,7 +116,8 @@ def _parse_each(block: Block, starts: np.ndarray, ends: np.ndarray, reading: Rea
         if not (line := line.strip().lstrip("\ufeff")):
             continue
         try:
-            value, used = _parse(line, 0)
+            crowded = len(line) > MAX_VALUES and line.count(",") > MAX_VALUES
+            value, used = (_Drop("too_large"), len(line)) if crowded else _parse(line, 0)
             problem = "more follows the record" if line[used:].strip(", ") else ""
         except ValueError as error:
             value, problem = None, getattr(error, "msg", "a number is too long").lower().removesuffix(" at")

@@ -9,13 +9,15 @@ from __future__ import annotations
 import re
 import zlib
 from collections.abc import Iterator
-from io import BytesIO
+from contextlib import suppress
 
+import brotli
+
+from curate.readers.compression import PIECE, BadData, codec_of, decompress
 from curate.readers.reading import MAX_PAGE
-from curate.readers.streams import PROBE, codec_of, decompressor
 
 _STATUS = re.compile(rb"\s*HTTP/[\d.]+ +(\d{3})")
-_HEADER_END = re.compile(rb"\n\r?\n")
+_HEADER_END = re.compile(rb"\n\r*\n")
 _FIELD = re.compile(rb"\n([\w-]+)[ \t]*:[ \t]*([^\r\n]*(?:\r?\n[ \t][^\r\n]*)*)")
 _CHUNK = re.compile(rb"(?:\r?\n)?([0-9a-fA-F]{1,8})[ \t]*(?:;[^\r\n]{0,200})?\r?\n")
 _CHARSET = re.compile(rb"charset\s*=\s*[\"']?([\w.:-]+)", re.IGNORECASE)
@@ -61,6 +63,13 @@ def page(content: bytes, content_type: bytes, identified_type: bytes, is_http: b
     return content, charset[1].decode().lower() if charset else None
 
 
+def is_complete(content: bytes) -> bool:
+    """Whether a response has all the body that its own header announces."""
+    end = _HEADER_END.search(content) if _STATUS.match(content) else None
+    length = fields(content[: end.end()]).get(b"content-length", b"")[:18] if end else b""
+    return bool(end and length.isdigit() and 0 < int(length) <= len(content) - end.end())
+
+
 def _dechunk(content: bytes) -> bytes:
     body, at = bytearray(), 0
     while chunk := _CHUNK.match(content, at):
@@ -75,17 +84,11 @@ def _decompress(content: bytes, encoding: bytes) -> bytes:
     if encoding not in (b"gzip", b"deflate", b"br", b"zstd") or not content:
         return content
     pieces, size = [], 0
-    try:
+    with suppress(BadData, brotli.error, zlib.error):
         for piece in _decoded(content, encoding):
             pieces.append(piece)
             if (size := size + len(piece)) > MAX_PAGE:
-                break
-    except MemoryError:
-        raise
-    except Exception:  # each library has a class of its own for bad data
-        pass
-    if size > MAX_PAGE:
-        raise Unusable("too_large")
+                raise Unusable("too_large")
     if content.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<") or (not size and _MARKUP.search(content, 0, 1024)):
         return content
     if not size:
@@ -95,14 +98,11 @@ def _decompress(content: bytes, encoding: bytes) -> bytes:
 
 def _decoded(content: bytes, encoding: bytes) -> Iterator[bytes]:
     if codec := codec_of(content):
-        file = decompressor(codec, BytesIO(content))
-        yield from iter(lambda: file.read1(PROBE), b"")
+        yield from decompress(codec, [content])
     elif encoding == b"br":
-        import brotli
-
         decoder = brotli.Decompressor()
-        yield decoder.process(content, output_buffer_limit=PROBE)
-        yield from iter(lambda: decoder.process(b"", output_buffer_limit=PROBE), b"")
+        yield decoder.process(content, output_buffer_limit=PIECE)
+        yield from iter(lambda: decoder.process(b"", output_buffer_limit=PIECE), b"")
     elif encoding == b"deflate":  # servers send it with and without the zlib wrapper
         wrapped = content[0] & 15 == 8 and int.from_bytes(content[:2]) % 31 == 0
         yield zlib.decompressobj(15 if wrapped else -15).decompress(content, MAX_PAGE + 1)

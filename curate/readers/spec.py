@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -25,7 +25,7 @@ CODE = (
 EXTENSIONS = {
     extension: format
     for format, extensions in {
-        "warc": "warc",
+        "warc": "warc wat",
         "wet": "wet",
         "arc": "arc",
         "jsonl": "jsonl ndjson jsonlines",
@@ -51,7 +51,7 @@ def extension_of(name: str) -> str:
 def _format_name(value: Any) -> Any:
     if not isinstance(value, str):
         return value
-    known, name = Format.__args__, value.strip(" .").lower()  # type: ignore[attr-defined]
+    known, name = get_args(Format), value.strip(" .").lower()
     if name not in known and name not in EXTENSIONS:
         raise ValueError(f"unknown format '{value}'. {suggest(name, known)}")
     return name if name in known else EXTENSIONS[name]
@@ -75,15 +75,15 @@ class InputSpec(Settings):
     """A file, a folder, a glob, an s3:// or hf:// address, or an earlier corpus."""
     format: Annotated[Format | None, BeforeValidator(_format_name)] = None
     """How to read the files. By default each file's extension decides."""
-    text: str = Field("text", min_length=1)
+    text: str = Field(default="text", min_length=1)
     """The field that holds the text. Dots reach into nested fields."""
-    id: str | None = Field(None, min_length=1)
+    id: str | None = Field(default=None, min_length=1)
     """The field that holds the id. By default `id` if there is one, or else the file's name and the position."""
     separator: Annotated[str, Field(min_length=1, max_length=1000), AfterValidator(_unescape)] | None = None
     """What stands between the documents of a text file, or between the cells of a CSV file."""
     encoding: Annotated[str, AfterValidator(_encoding_name)] | None = None
     """Of text, JSON and CSV files. By default UTF-8, and a file that plainly is not gets refused."""
-    split: str | None = Field(None, min_length=1)
+    split: str | None = Field(default=None, min_length=1)
     """Marks the documents as `train` or `validation`. Of a Hub data set or a corpus, reads that split alone."""
     config: str | None = None
     """The configuration (subset) of a Hub data set."""

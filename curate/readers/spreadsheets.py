@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -74,7 +75,7 @@ def records(reading: Reading) -> Iterator[Records]:
     head = head[skipped:]
     if delimiter == "\t":
         head += islice(lines, 100 * _HEAD_LINES - len(head))
-    quoting = csv.QUOTE_NONE if delimiter == "\t" and not _uses_quotes(head) else csv.QUOTE_MINIMAL
+    quoting: Any = csv.QUOTE_NONE if delimiter == "\t" and not _uses_quotes(head) else csv.QUOTE_MINIMAL
     padded = delimiter != " " and bool(head) and f"{delimiter} " in head[0]
     reader = csv.reader(chain(head, lines), delimiter=delimiter, quoting=quoting, skipinitialspace=padded, strict=True)
     names: list[str] = []

@@ -1,37 +1,23 @@
-"""A file's bytes in order, decompressed, and cut into blocks of whole records.
-
-Compression is recognised by a file's first bytes, since names often lie about it. Every decompressor here hands
-over what it has decoded before it reports a cut-off stream, which is what makes salvage possible.
-"""
+"""A file's content in order, in pieces of bounded size, and cut into blocks of whole records."""
 
 from __future__ import annotations
 
 import codecs
 import io
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from itertools import chain
 from typing import IO, Any
 
 from curate import storage
 from curate.errors import RunError, UserError
+from curate.readers.compression import BadData, codec_of, decompress
 from curate.readers.discovery import File
 from curate.readers.reading import MAX_RECORD, Reading, Span
 
 PROBE = 64 << 10
 
-_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
-_CODECS = {
-    "isal.igzip": rb"\x1f\x8b\x08",
-    _ZSTD: rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
-    "bz2": rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)",
-    "lzma": rb"\xfd7zXZ\x00",
-    "lz4.frame": rb"\x04\x22\x4d\x18",
-}
-_MAGIC = re.compile(b"|".join(b"(%s)" % magic for magic in _CODECS.values()))
 _BOMS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 
 
@@ -45,19 +31,6 @@ def open_stored(file: File) -> IO[bytes]:
         raise UserError(f"Cannot read {file.address}: {error.strerror or error}.") from None
 
 
-def codec_of(head: bytes) -> str | None:
-    """The module that decompresses what starts with these bytes."""
-    match = _MAGIC.match(head)
-    return list(_CODECS)[match.lastindex - 1] if match and match.lastindex else None
-
-
-def decompressor(codec: str, stored: Any) -> Any:
-    module = import_module(codec)
-    if codec == _ZSTD:  # as written by zstd --long=31
-        return module.open(stored, options={module.DecompressionParameter.window_log_max: 31})
-    return module.open(stored, "rb")
-
-
 def encoding_of(head: bytes, reading: Reading) -> str | None:
     """The encoding to convert from, by byte order mark or as the user named it. None for UTF-8."""
     marked = (name for mark, name in _BOMS.items() if head.startswith(mark))
@@ -69,16 +42,16 @@ class _Pieces(io.RawIOBase):
     """A file over an iterator of bytes."""
 
     def __init__(self, pieces: Iterator[bytes]) -> None:
-        self._pieces, self._rest = pieces, memoryview(b"")
+        self._pieces, self.rest = pieces, memoryview(b"")
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        if not self._rest:
-            self._rest = memoryview(next(filter(None, self._pieces), b""))
-        size = min(len(buffer), len(self._rest))
-        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
+        if not self.rest:
+            self.rest = memoryview(next(filter(None, self._pieces), b""))
+        size = min(len(buffer), len(self.rest))
+        buffer[:size], self.rest = self.rest[:size], self.rest[size:]
         return size
 
 
@@ -86,13 +59,18 @@ def as_file(pieces: Iterator[bytes]) -> io.BufferedReader:
     return io.BufferedReader(_Pieces(pieces), PROBE)
 
 
+def unread(file: Any, content: bytes) -> None:
+    """Puts bytes back at the front of a file from `as_file`."""
+    buffered = file.read(len(file.peek()))
+    file.raw.rest = memoryview(content + buffered + file.raw.rest)
+
+
 class Stream:
     """The content of a file, or of a range of it that starts where a record does."""
 
-    def __init__(self, reading: Reading, span: Span | None = None, compressed: bool = True) -> None:
+    def __init__(self, reading: Reading, span: Span | None = None) -> None:
         self.reading, self.span = reading, span or Span()
         self.cut_off = False  # salvaged, so the last record is not whole
-        self._compressed = compressed
 
     def _stored(self) -> Iterator[bytes]:
         reading, end = self.reading, sys.maxsize if self.span.end is None else self.span.end
@@ -108,22 +86,14 @@ class Stream:
     def pieces(self) -> Iterator[bytes]:
         stored = self._stored()
         head = next(stored, b"")
+        # Only gzip is ever entered in the middle, and no text starts as gzip does.
+        codec = codec_of(head[:3] if self.span.start else head)
         stored = chain([head], stored)
-        codec = codec_of(head) if self._compressed else None
-        if codec is None:
-            yield from stored
-            return
         try:
-            with decompressor(codec, as_file(stored)) as file:
-                while piece := file.read1(4 * PROBE):
-                    yield piece
-        except (RunError, MemoryError):
-            raise
-        except Exception as error:  # each library has a class of its own for bad data
+            yield from decompress(codec, stored) if codec else stored
+        except BadData as error:
             self.cut_off = True
-            self.reading.damaged(
-                "the file is cut off" if isinstance(error, EOFError) else f"bad compressed data ({error})"
-            )
+            self.reading.damaged(str(error))
 
     def utf8(self) -> Iterator[bytes]:
         """The pieces of a text file. A UTF-8 byte order mark stays, so that offsets hold."""

@@ -17,6 +17,7 @@ from typing import IO, Any, TypeVar
 import pyarrow as pa
 
 from curate.readers import jsons, streams, text
+from curate.readers.compression import codec_of
 from curate.readers.discovery import File, Source, discover
 from curate.readers.documents import Records, to_documents
 from curate.readers.reading import TABLE_BYTES, TABLE_ROWS, Reading, Span
@@ -51,8 +52,8 @@ class Unit:
 
 
 def cut(source: Source) -> Iterator[Unit]:
-    size = min(max(source.size // 8, MIN_UNIT), MAX_UNIT)
-    return (replace(unit, index=index) for index, unit in enumerate(_cut(source, size, None)))
+    units = _cut(source, _unit_size(source.size), None)
+    return (replace(unit, index=index) for index, unit in enumerate(units))
 
 
 def sample(source: Source, pieces: int) -> list[Unit]:
@@ -106,7 +107,7 @@ def _reading(source: Source, file: File, notes: ReadNotes) -> Reading:
 
 
 def _blocks(reading: Reading, span: Span) -> Iterator[Block]:
-    return streams.blocks(Stream(reading, span, compressed=not span.start), text.marks(reading), reading.table_bytes)
+    return streams.blocks(Stream(reading, span), text.marks(reading), reading.table_bytes)
 
 
 def _parse_blocks(blocks: Iterable[Block], reading: Reading) -> Iterator[pa.Table]:
@@ -174,6 +175,10 @@ def _merged(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
         yield batch[0] if len(batch) == 1 else concatenate(batch)
 
 
+def _unit_size(total: int, largest: int = MAX_UNIT) -> int:
+    return min(max(total // 8, MIN_UNIT), largest)
+
+
 def _spread(items: list[Item], pieces: int | None) -> list[Item]:
     if pieces is None or pieces >= len(items):
         return items
@@ -211,19 +216,18 @@ def _cut_stream(source: Source, reading: Reading, size: int, pieces: int | None)
     total = source.size
     with streams.open_stored(reading.file) as file:
         head = file.read(16)
-        codec = streams.codec_of(head)
+        codec = codec_of(head)
         if total * (EXPANSION if codec else 1) <= size:
             yield Unit(source, 0, total)
             return
         next_start = _entry_points(file, head, reading)
         if next_start is None:
-            growth = EXPANSION if codec and pieces is None else 1
-            size = max(size, min(total * growth // 8, MAX_UNIT)) if pieces is None else size
+            size = size if pieces or not codec else _unit_size(total * EXPANSION)
             yield from _in_order(source, reading, Span(stored_bytes=total), size, None)
             return
         if codec:  # a record-compressed archive
             largest = MAX_ARCHIVE_UNIT if source.holds_pages else MAX_UNIT // EXPANSION
-            size = min(max(total // 8, MIN_UNIT), largest) if pieces is None else size // EXPANSION
+            size = size // EXPANSION if pieces else _unit_size(total, largest)
         count = -(-total // size)
         end = 0
         for low, high in _spread(list(pairwise(total * step // count for step in range(count + 1))), pieces):
@@ -236,7 +240,7 @@ def _cut_stream(source: Source, reading: Reading, size: int, pieces: int | None)
 
 def _entry_points(file: IO[bytes], head: bytes, reading: Reading) -> Callable[[int], int | None] | None:
     """A function from any offset to the next one at which a record starts, if the file allows of one."""
-    if reading.format in _DELIMITED and not streams.codec_of(head) and not streams.encoding_of(head, reading):
+    if reading.format in _DELIMITED and not codec_of(head) and not streams.encoding_of(head, reading):
         return partial(streams.find, file, marks=text.marks(reading), limit=reading.file.size)
     if reading.format in ("warc", "wet") and head.startswith(b"\x1f\x8b"):
         from curate.readers import warc
@@ -248,10 +252,9 @@ def _entry_points(file: IO[bytes], head: bytes, reading: Reading) -> Callable[[i
 
 def _in_order(source: Source, reading: Reading, span: Span, size: int, stored_share: float | None) -> Iterator[Unit]:
     """`stored_share` is the stored size of a byte in memory, for formats that are not read from front to back."""
-    contents: Iterator[Any]
     reading.table_bytes = size if reading.format in _DELIMITED else min(size, TABLE_BYTES) // 2
     if reading.format in _DELIMITED:
-        contents = _blocks(reading, span)
+        contents: Iterator[Any] = _blocks(reading, span)
     else:
         contents = map(_serialized, _merged(_tables(reading, span), size))
     # Each unit waits for the next, so that the last can take what remains of the stored bytes and the notes.

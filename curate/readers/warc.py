@@ -12,24 +12,26 @@ from dataclasses import dataclass
 from typing import IO
 
 import pyarrow as pa
-from isal import isal_zlib
 
-from curate.readers import responses
+from curate.readers import compression, responses
 from curate.readers.documents import DROP, as_text, document_table
 from curate.readers.reading import MAX_PAGE, MAX_TEXT, TABLE_ROWS, Reading, Span
 from curate.readers.schema import TEXT
-from curate.readers.streams import PROBE, Stream, as_file, find
+from curate.readers.streams import PROBE, Stream, as_file, find, unread
 
 _GZIP = b"\x1f\x8b\x08"
-_WARC_LINE = re.compile(rb"WARC/\d\.\d+\r?\n")
+_WARC_LINE = re.compile(rb"WARC/\d\.\d+\r*\n")
+
 _ARC_LINE = re.compile(rb"(\w+:.*?) [\da-fA-F.:-]+ (\d{8,}) (\S*)(?: .*)? (\S+?)\r?\n")
+_SWALLOWED = re.compile(rb"\r\n\r\n(WARC/\d\.\d+\r\n)")
+_BROKEN = "broken_record"
 _MAX_HEADER_LINES = 1000
-_KINDS = ("warcinfo", "request", "metadata", "revisit", "continuation", "conversion", "response", "resource")
+_MAX_REREAD = 256 << 20  # bounds the time that wrong lengths can cost
+_KINDS = ("warcinfo", "request", "metadata", "revisit", "continuation", "conversion", "response", "resource", "dns")
 
 
 @dataclass
 class _Record:
-    position: int  # counted from the start of the span
     header: dict[bytes, bytes]
     content: bytes = b""
     drop: str | None = None
@@ -47,20 +49,14 @@ def record_start(file: IO[bytes], offset: int, limit: int) -> int | None:
 def _members_follow(file: IO[bytes], offset: int) -> bool:
     # A crawled .warc.gz can lie verbatim inside a record, but deflate interrupts verbatim bytes every 64 kB.
     file.seek(offset)
-    rest = file.read(2 * PROBE)
+    stored = file.read(2 * PROBE)
+    pieces = compression.decompress(compression.gzip, [stored])
+    starts_record = False
     try:
-        if not _WARC_LINE.match(isal_zlib.decompressobj(31).decompress(rest, 16)):
-            return False
-        at_end = len(rest) < 2 * PROBE
-        while len(rest) > (0 if at_end else 100):
-            member = isal_zlib.decompressobj(31)
-            member.decompress(rest)
-            if at_end and not member.eof:
-                return False
-            rest = member.unused_data
-    except isal_zlib.error:
-        return False
-    return True
+        starts_record = _WARC_LINE.match(next(pieces, b"")) is not None
+        return starts_record and all(pieces)
+    except compression.BadData as error:
+        return starts_record and error.cut_off and len(stored) == 2 * PROBE
 
 
 def _header(line: bytes, file: IO[bytes], arc: bool) -> dict[bytes, bytes] | None:
@@ -81,65 +77,80 @@ def _header(line: bytes, file: IO[bytes], arc: bool) -> dict[bytes, bytes] | Non
     lines = [line]
     while len(lines) < _MAX_HEADER_LINES and (line := file.readline(PROBE)).strip():
         lines.append(line)
+    if not line.endswith(b"\n") and len(line) < PROBE:
+        raise EOFError
     return responses.fields(b"".join(lines))
 
 
 def _records(reading: Reading, span: Span) -> Iterator[_Record]:
-    """After a broken header, reading picks up at the next line that starts a record."""
-    stream = Stream(reading, span)
-    file = as_file(stream.pieces())
+    """After a broken record, reading picks up at the next line that starts one."""
+    file, arc = as_file(Stream(reading, span).pieces()), reading.format == "arc"
     limit = MAX_TEXT if reading.format == "wet" else MAX_PAGE + PROBE
-    position, lost, arc = 0, False, reading.format == "arc"
+    lost, found, reread, last = False, bool(span.start), 0, b"\n"
     while line := file.readline(PROBE):
-        if not line.strip():
+        if not (last := line).strip():
             continue
-        header = _header(line, file, arc)
+        try:
+            header = _header(line, file, arc)
+        except EOFError:
+            lost = found = True
+            break
         length = header.get(b"content-length", b"") if header else b""
+        found |= header is not None
         if header is None or not length.isdigit() or len(length) > 18:
             if header is not None or not lost:
-                yield _Record(position, header or {}, drop="broken_record")
-                position += 1
-            lost = True
+                yield _Record(header or {}, drop=_BROKEN)
+            lost, last = True, line if header is None else b"\n"
             continue
-        record, missing, lost = _Record(position, header), int(length), False
-        if missing <= limit:
-            record.content = file.read(missing)
-            missing -= len(record.content)
-        else:
-            record.content, record.drop = file.read(PROBE), "too_large"
-            missing -= len(record.content)
-            while missing and (piece := file.read(min(missing, 16 * PROBE))):
-                missing -= len(piece)
-        if missing:
+        content, missing = _content(file, int(length), limit)
+        after = file.readline(PROBE)
+        # Anything but a blank line or a header after the content shows that its length was wrong.
+        lost = bool(after.strip()) and not (_ARC_LINE if arc else _WARC_LINE).fullmatch(after[:8192])
+        suspect = (lost or missing) and int(length) <= limit and reread < _MAX_REREAD
+        if suspect and (swallowed := _SWALLOWED.search(content + after)):
+            unread(file, swallowed.string[swallowed.start(1) :])
+            lost, missing, reread = True, 0, reread + len(content)
+        elif after.strip():
+            unread(file, after)
+        if missing and not responses.is_complete(content):
             reading.damaged("the file is cut off inside a record")
-            record.drop = "broken_record"
-        yield record
-        position += 1
-    if lost and position == 1:
+            yield _Record(header, drop=_BROKEN)
+            return
+        yield _Record(header, content, _BROKEN if lost else "too_large" if int(length) > limit else None)
+    if lost and not found:
         reading.damaged(f"this is not a {reading.format.upper()} file", "Set the input's `format`")
-    elif lost:
-        reading.damaged("the file is cut off, or ends in something other than a record")
+    elif lost and last.strip():
+        reading.damaged("the file is cut off inside a record")
+
+
+def _content(file: IO[bytes], length: int, limit: int) -> tuple[bytes, int]:
+    """The content, or only its start if it is past the limit, and how many bytes of it the file lacks."""
+    content = file.read(length if length <= limit else PROBE)
+    missing = length - len(content)
+    while missing and (piece := file.read(min(missing, 16 * PROBE))):
+        missing -= len(piece)
+    return content, missing
 
 
 def tables(reading: Reading, span: Span) -> Iterator[pa.Table]:
     rows, size, documents = [], 0, (b"conversion",) if reading.format == "wet" else (b"response", b"resource")
-    for record in _records(reading, span):
+    for position, record in enumerate(_records(reading, span)):
         header = record.header
         kind, url = header.get(b"warc-type", b"").lower(), header.get(b"warc-target-uri", b"").strip(b"<>")
-        if record.drop != "broken_record" and (kind not in documents or url.startswith((b"dns:", b"metadata:"))):
+        if record.drop != _BROKEN and (kind not in documents or url.startswith((b"dns:", b"metadata:"))):
             name = "dns" if url.startswith(b"dns:") else kind.decode(errors="replace")
             if kind:
-                reading.notes.counts[f"{name if name in (*_KINDS, 'dns') else 'other'}_records"] += 1
+                reading.notes.counts[f"{name if name in _KINDS else 'other'}_records"] += 1
                 continue
-            record.drop = "broken_record"
+            record.drop = _BROKEN
         content, charset, drop = record.content, None, record.drop
-        if reading.format != "wet" and drop != "broken_record":
+        if reading.format != "wet" and drop != _BROKEN:
             types = header.get(b"content-type", b""), header.get(b"warc-identified-payload-type", b"")
             try:
                 content, charset = responses.page(content, *types, is_http=kind == b"response")
             except responses.Unusable as reason:
                 drop = str(reason)
-        place = f"{span.start}+{record.position}" if span.start else record.position
+        place = f"{span.start}+{position}" if span.start else position
         identifier = header.get(b"warc-record-id") or f"{reading.file.name}:{place}".encode()
         rows.append((identifier, url or None, header.get(b"warc-date"), b"" if drop else content, charset, drop))
         size += len(content)
