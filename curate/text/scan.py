@@ -14,7 +14,7 @@ from numba import njit, types
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
-from curate.text.unicode import LAST
+from curate.text.unicode import LAST, LINE_BREAK, SPACE
 
 # Kernels allocate nothing, so they can do without reference counts, which cost time to run and to compile.
 kernel: Any = njit(cache=True, nogil=True, _nrt=False, error_model="numpy", no_cfunc_wrapper=True)
@@ -108,3 +108,42 @@ def absorb(state: np.uint64, value: np.uint64) -> np.uint64:
 def finish(state: np.uint64) -> np.uint64:
     state *= U64(0xD6E8FEB86659FD93)
     return state ^ state >> U64(29)
+
+
+@inline
+def equal(block: np.uint64, value: int) -> np.uint64:
+    """The high bit of each byte that has this value."""
+    differs = block ^ ONES * U64(value)
+    return ~(((differs & ~HIGH_BITS) + ~HIGH_BITS) | differs) & HIGH_BITS
+
+
+@inline
+def count_marked(marks: np.uint64) -> int:
+    return int(np.int64((marks >> U64(7)) * ONES >> U64(56)))
+
+
+@inline
+def line_end(data: np.ndarray, at: int, end: int, table: np.ndarray) -> tuple[int, int]:
+    """Where this line ends and the next one starts, as for str.splitlines."""
+    while at < end:
+        block = eight(data, at, end)
+        skipped = first_marked(between(block, 10, 30) | equal(block, 0xC2) | equal(block, 0xE2))
+        at += skipped
+        if skipped < 8:
+            code, after = character(data, at, end)
+            if classes(table, code) & LINE_BREAK:
+                return at, after + (code == 13 and after < end and byte(data, after) == 10)
+            at = after
+    return end, end
+
+
+@inline
+def trim(data: np.ndarray, start: int, end: int, table: np.ndarray) -> tuple[int, int]:
+    while start < end:
+        code, after = character(data, start, end)
+        if not classes(table, code) & SPACE:
+            break
+        start = after
+    while end > start and classes(table, character(data, previous(data, end), end)[0]) & SPACE:
+        end = previous(data, end)
+    return start, end

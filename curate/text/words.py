@@ -59,6 +59,8 @@ _FLAGS = HAS_LETTER | NOT_PUNCTUATION | UNSPACED
 _HASH = ~(LENGTH | _FLAGS)
 
 _DOT, _COMMA, _HYPHEN, _APOSTROPHE, _SLASH, _PLUS = b".,-'/+"
+_ARITHMETIC = tuple(b"+-*^")
+_INFIXES = tuple(map(ord, "-~–—/:<=>"))
 
 
 def _packed(words: str) -> np.ndarray:
@@ -137,7 +139,7 @@ def _word(data: np.ndarray, at: int, end: int, table: np.ndarray, script: int) -
                 continue
         code, after = character(data, at, end)
         if code < 128:
-            within_number = (code == _DOT or code == _COMMA) and 48 <= byte(data, at - 1) <= 57
+            within_number = code in (_DOT, _COMMA) and 48 <= byte(data, at - 1) <= 57
             if not (within_number and after < end and 48 <= byte(data, after) <= 57):
                 break
         kind = classes(table, code)
@@ -188,13 +190,8 @@ def _splits_inside(code: int, before: int, following: int, after: int) -> bool:
     if code == _COMMA:
         return before & after & LETTER != 0
     if before & DIGIT and (after & DIGIT or following == _HYPHEN):
-        return code == _HYPHEN or code == _PLUS or code == 42 or code == 94
-    dash = code == _HYPHEN or code == 126 or code == 0x2013 or code == 0x2014
-    return (
-        (dash or code == _SLASH or code == 58 or 60 <= code <= 62)
-        and before & (LETTER | DIGIT) != 0
-        and after & LETTER != 0
-    )
+        return code in _ARITHMETIC
+    return code in _INFIXES and before & (LETTER | DIGIT) != 0 and after & LETTER != 0
 
 
 @kernel
@@ -231,7 +228,7 @@ def _split(
                 following_kind = classes(table, following)
                 length = 1
                 joins = stays_open = False
-                if code == following and (code == _DOT or code == _HYPHEN):
+                if code == following and code in (_DOT, _HYPHEN):
                     while after < end and byte(data, after) == code:
                         after += 1
                     length = after - at

@@ -1,0 +1,1 @@
+"""Language codes, the models that identify a language, and the settings that rules take by language."""

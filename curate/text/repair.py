@@ -1,0 +1,53 @@
+"""Repairs text that was UTF-8, read in some other encoding: `â€™` for an apostrophe, `Ã©` for é.
+
+ftfy is the judge, but it reads only a few MB a second. So one regular expression finds the suspect documents, a table
+mends the punctuation that makes up nearly all English cases, and ftfy sees the lines with anything else.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import cache
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# What the bytes that continue a UTF-8 character look like in Windows-1252, 1250 and 1251.
+_WESTERN = "\x80-\xbf€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ"
+_CENTRAL = f"{_WESTERN}ŚŤŹśťźˇ˘ŁĄŞŻ˛łąşĽ˝ľż"
+_CYRILLIC = f"{_WESTERN}Ђ-Џђ-џЁёҐґ№"
+# The syntax is common to RE2 and Python.
+SUSPECT = "|".join(
+    (
+        f"[Â-ßĂĹ][{_CENTRAL}]|[à-ô][{_CENTRAL}]{{2}}|[ÂÃ] |â€|[\x80-\x9f]",
+        f"[РС][{_CYRILLIC}][РС][{_CYRILLIC}]|вЂ",
+        "‚Ä|√[°-¿Ä-ü†-•]|ΓÇ|├[¡-ü]",  # Mac Roman and the DOS code page
+    )
+)
+_LINES = re.compile("[^\n]+")
+
+
+@cache
+def _punctuation() -> dict[str, str]:
+    return {mark.encode().decode("cp1252"): mark for mark in "‘’“–—…•"} | {"â€\x9d": "”"}
+
+
+def _repair(text: str) -> str:
+    # The last byte of a closing quote is no character in Windows-1252, so it is often lost. ftfy would guess a dagger.
+    text = re.sub(f"â€(?![{_CENTRAL}\ufffd])", "â€\x9d", text)
+    if not re.search(SUSPECT, re.sub("â€.", lambda found: _punctuation().get(found[0], found[0]), text)):
+        return re.sub("â€.", lambda found: _punctuation()[found[0]], text)
+    import ftfy
+
+    return _LINES.sub(lambda line: ftfy.fix_encoding(line[0]) if re.search(SUSPECT, line[0]) else line[0], text)
+
+
+def repair_encoding(text: pa.Array) -> pa.Array:
+    return pa.array(map(_repair, text.to_pylist()), pa.large_string(), size=len(text))
+
+
+def edit_matching(text: pa.Array, pattern: str, edit: Callable[[pa.Array], pa.Array]) -> pa.Array:
+    """Applies `edit` to the documents that match: searching is several times as fast as replacing."""
+    matches = pc.match_substring_regex(text, pattern)
+    return pc.replace_with_mask(text, matches, edit(text.filter(matches))) if matches.true_count else text
