@@ -7,12 +7,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from curate.batch import Batch as Batch
     from curate.corpus import Corpus as Corpus
+    from curate.engine.run import run as run
+    from curate.errors import RunError as RunError
     from curate.errors import UserError as UserError
+    from curate.steps.base import Rule as Rule
+    from curate.steps.base import Step as Step
+    from curate.steps.custom import Drop as Drop
 
 __version__ = "0.1.0"
 
 _HOMES = {
+    "Batch": "curate.batch",
+    "Drop": "curate.steps.custom",
+    "Rule": "curate.steps.base",
+    "Step": "curate.steps.base",
+    "RunError": "curate.errors",
+    "run": "curate.engine.run",
     "Corpus": "curate.corpus",
     "UserError": "curate.errors",
 }

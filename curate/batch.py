@@ -20,6 +20,10 @@ class PerDocument(Protocol):
 Derived = TypeVar("Derived", bound=PerDocument)
 
 
+def has_pages(table: pa.Table) -> bool:
+    return "html" in table.schema.names and pa.types.is_large_binary(table["html"].type)
+
+
 class Batch:
     """`id` and `text` are large_string and `text` is never null. Pages hold `html` and `charset` until `extract`."""
 

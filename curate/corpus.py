@@ -41,7 +41,7 @@ class Shard(Record):
 
 
 class Split(Record):
-    fingerprint: str  # of the content: equal for equal documents and tokens, however they were built
+    fingerprint: str  # of its files' content
     shards: list[Shard]
 
     @property

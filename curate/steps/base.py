@@ -63,6 +63,10 @@ class Step(Settings):
         """
         return {}
 
+    @property
+    def measures(self) -> bool:
+        return type(self).measure is not Step.measure
+
     def derive(self, batch: Batch) -> Columns:
         """More columns, from the measured batch. Never memoized, so it may read the options in `memoize_without`."""
         return {}

@@ -1,0 +1,5 @@
+"""Self-contained HTML reports."""
+
+
+def write_report(folder: str) -> None:
+    pass

@@ -1,0 +1,1 @@
+"""The corpus-wide halves of steps: emit keys from every piece, resolve them by partition, apply the result."""
