@@ -2,33 +2,63 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
 
+from pydantic import Field
+
+from curate.errors import require
 from curate.steps.base import Columns, Rule, Step
 
 if TYPE_CHECKING:
     from curate.batch import Batch
+
+_REASONS = ("too_many_elements", "too_deep", "parser_crash", "no_text")
 
 
 class Extract(Step):
     """Replaces each web page with its main text. Documents that are already text pass through."""
 
     name = "extract"
+    main_option = "engine"
     needs_text = False
     checkpoint = True
 
-    engine: Literal["resiliparse"] = "resiliparse"
-    """The extractor."""
+    engine: Literal["curate", "trafilatura", "resiliparse"] = "curate"
+    """`curate` is the fastest and most accurate. `trafilatura` has FineWeb's settings, and `resiliparse` DCLM's."""
+    max_elements: int = Field(300_000, ge=1, le=10_000_000)
+    """A page with more elements than this is dropped."""
+
+    def check(self, earlier: Sequence[Step]) -> list[str]:
+        if self.engine == "trafilatura":
+            require("trafilatura", "trafilatura")
+        return []
+
+    def identity(self) -> Any:
+        if self.engine == "curate":
+            from zlib import crc32
+
+            return crc32((Path(__file__).parents[1] / "extraction" / "weights.npz").read_bytes())
+        from importlib.metadata import version
+
+        return version(self.engine)
+
+    def warm(self) -> None:
+        from curate.extraction.pages import load
+
+        load(self.engine)
 
     def measure(self, batch: Batch) -> Columns:
         import numpy as np
 
-        if "html" not in batch:
-            return {"text": batch.text, "_no_text": np.zeros(len(batch), bool)}
-        from curate.extraction.pages import extract_batch
+        text, failures = batch.text, np.full(len(batch), "")
+        if "html" in batch and batch["html"].null_count < len(batch):
+            from curate.extraction.pages import extract_batch
 
-        text, empty = extract_batch(batch, self.engine)
-        return {"text": text, "html": None, "charset": None, "_no_text": empty}
+            text, failures = extract_batch(batch, self.engine, self.max_elements)
+        pages = {"html": None, "charset": None} if "html" in batch else {}
+        return {"text": text, **pages, **{f"_{reason}": failures == reason for reason in _REASONS}}
 
     def rules(self) -> list[Rule]:
-        return [Rule("no_text", "_no_text", "set")]
+        return [Rule(reason, f"_{reason}", "set") for reason in _REASONS]
