@@ -7,20 +7,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from curate.explain.fates import why as why
-    from curate.explain.trial import try_pipeline as try_pipeline
-    from curate.explain.views import query as query
-    from curate.explain.changes import diff as diff
-    from curate.reference import init as init
-    from curate.reference import json_schema as json_schema
-    from curate.reference import describe_steps as describe_steps
-    from curate.report import write_report as write_report
     from curate.batch import Batch as Batch
     from curate.corpus import Corpus as Corpus
     from curate.engine.run import run as run
     from curate.errors import RunError as RunError
     from curate.errors import UserError as UserError
+    from curate.explain.changes import diff as diff
+    from curate.explain.fates import why as why
+    from curate.explain.trial import try_pipeline as try_pipeline
+    from curate.explain.views import query as query
     from curate.mixture.mixture import Mixture as Mixture
+    from curate.reference import describe_steps as describe_steps
+    from curate.reference import init as init
+    from curate.reference import json_schema as json_schema
+    from curate.report import write_report as write_report
     from curate.steps.base import Rule as Rule
     from curate.steps.base import Step as Step
     from curate.steps.custom import Drop as Drop

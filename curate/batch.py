@@ -60,7 +60,7 @@ class Batch:
         """Adds or replaces columns; None removes one."""
         merged = dict(zip(self.table.schema.names, self.table.columns, strict=True)) | dict(columns)
         batch = Batch(pa.table({name: values for name, values in merged.items() if values is not None}))
-        if "text" not in columns or batch.text.equals(self.text):
+        if self._derived and ("text" not in columns or batch.text.equals(self.text)):
             batch._derived = dict(self._derived)
         return batch
 

@@ -38,6 +38,7 @@ class Shard(Record):
     n_documents: int
     n_bytes: int
     n_tokens: int = 0
+    largest_cluster: int = 1
 
 
 class Split(Record):

@@ -81,7 +81,7 @@ class Pipeline:
         """Every option, as a pipeline file would give it."""
         return {
             "input": [spec.model_dump(mode="json", exclude_none=True) for spec in self.inputs],
-            "steps": [{step.name: step.model_dump(mode="json", fallback=repr)} for step in self.steps.values()],
+            "steps": [{step.spelling: step.model_dump(mode="json", fallback=repr)} for step in self.steps.values()],
         }
 
 

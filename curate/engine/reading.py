@@ -41,7 +41,7 @@ class Reading:
     unit: Unit | None = None
 
 
-def _admit(table: pa.Table, first_row: int) -> Batch:
+def admit(table: pa.Table, first_row: int) -> Batch:
     """Gives documents their row number and the hash of their content as it was read."""
     batch = Batch(table)
     if "text" not in batch:
@@ -65,7 +65,7 @@ def ingest(
             table = next(remaining, None)
             if table is None and flows:
                 break
-            batch = _admit(_NOTHING if table is None else table, rows)
+            batch = admit(_NOTHING if table is None else table, rows)
         held = [flow.batch.table for flow in flows]
         if sum(map(n_bytes, held)) > PIECE_BYTES or sum(map(len, held)) >= PIECE_ROWS:
             pieces.append(store_piece(job, fingerprint(name, len(pieces)), flows, ends_unit=False))

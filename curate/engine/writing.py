@@ -66,6 +66,8 @@ def _write_shard(job: Job, table: pa.Table, split: str, position: int, labels: S
     documents = _parquet(table.select(["id", "text", *public, "_key", "_hash"]), labels)
     name = _stage(job, f"documents/{split}", position, documents, "parquet")
     shard = Shard(documents=name, n_documents=len(table), n_bytes=int(sizes.sum()))
+    if "cluster_size" in labels and pa.types.is_integer(table["cluster_size"].type):
+        shard.largest_cluster = pc.max(table["cluster_size"]).as_py() or 1
     if "_tokens" in table.column_names:
         columns = {"id": table["id"], "input_ids": table["_tokens"], "n_bytes": sizes}
         tokens = pa.table(columns | {label: table[label] for label in labels}).combine_chunks()

@@ -32,7 +32,7 @@ class Passages:
     against: tuple[str, ...]
 
     def _cut(self, batch: Batch) -> tuple[pa.LargeListArray | pa.ListArray, np.ndarray, np.ndarray, np.ndarray]:
-        """Each document's passages; which of them all are long enough; their hashes; and which are the piece's first."""
+        """Each document's passages; those that are long enough; their hashes; and which are the piece's first."""
         passages = pc.split_pattern(pc.replace_substring(batch.text, "\r\n", "\n"), self.separator)
         trimmed = pc.utf8_trim_whitespace(passages.flatten())
         long = np.flatnonzero(pc.utf8_length(trimmed).to_numpy() >= self.min_characters)

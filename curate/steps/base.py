@@ -64,6 +64,11 @@ class Step(Settings):
         return {}
 
     @property
+    def spelling(self) -> str:
+        """How a pipeline file names it."""
+        return self.name
+
+    @property
     def measures(self) -> bool:
         return type(self).measure is not Step.measure
 

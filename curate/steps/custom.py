@@ -7,7 +7,7 @@ import os
 import sys
 import sysconfig
 import types
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
@@ -23,6 +23,7 @@ from curate.steps.base import ITS_VALUE, Columns, Rule, Step
 if TYPE_CHECKING:
     from curate.batch import Batch
 
+REJECTED = "rejected"
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _CURATE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _users_modules: set[str] = set()
@@ -111,6 +112,10 @@ class Custom(Step):
     def _options(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in type(self).model_fields}
 
+    @property
+    def spelling(self) -> str:
+        return self.target[0] if self.target and self.target[1] else self.name
+
     def identity(self) -> Any:
         function = type(self).function
         if type(self).target is None:
@@ -127,32 +132,18 @@ class Custom(Step):
         return [Rule(ITS_VALUE, "_drop", "set")]
 
     def measure(self, batch: Batch) -> Columns:
-        import pyarrow as pa
-
-        from curate.buffers import TEXT, single
-
         wanted = [name for name in inspect.signature(type(self).function).parameters if name not in self._options]
-        columns: Columns = {}
-        if len(batch):
-            columns = self._on_batch(batch) if wanted == ["batch"] else self._on_documents(batch, wanted)
-        arrays = {"_drop": pa.nulls(len(batch), TEXT)}
-        for name, values in columns.items():
-            try:
-                array = single(values) if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values)
-            except (pa.ArrowException, TypeError) as error:
-                raise UserError(f"{self.name} returned values for '{name}' that make no column: {error}") from None
-            is_text = pa.types.is_string(array.type) or name in ("id", "text", "_drop")
-            if len(array) != len(batch) or (name in ("id", "text") and array.null_count):
-                raise UserError(f"{self.name} must return a value of '{name}' for each document.")
-            arrays[name] = array.cast(TEXT) if is_text else array
-        return arrays
+        if not len(batch):
+            return as_columns(self.name, batch, {})
+        results = self._on_batch(batch) if wanted == ["batch"] else self._on_documents(batch, wanted)
+        return as_columns(self.name, batch, results)
 
     def _call(self, where: str, **arguments: Any) -> Any:
         try:
             return type(self).function(**arguments, **self._options)
         except Exception as error:
-            frame = inspect.trace()[1:2] or inspect.trace()
-            place = f"{frame[0].filename}, line {frame[0].lineno}"
+            frame = inspect.trace()[:2][-1]
+            place = f"{frame.filename}, line {frame.lineno}"
             raise UserError(f"{self.name} failed on {where} ({place}): {type(error).__name__}: {error}") from error
 
     def _on_batch(self, batch: Batch) -> Columns:
@@ -161,31 +152,53 @@ class Custom(Step):
         result = self._call(f"the batch that starts with '{batch['id'][0]}'", batch=batch)
         if isinstance(result, Mapping):
             return dict(result)
-        if (kept := np.asarray(result)).dtype != bool:
+        if (kept := np.asarray(result)).dtype != bool or kept.ndim != 1:
             raise UserError(f"{self.name} must return a dictionary of columns, or true or false for each document.")
-        return {"_drop": np.where(kept, None, "rejected").tolist()}  # type: ignore[call-overload]
+        return {"_drop": [None if keep else REJECTED for keep in kept]}
 
-    def _on_documents(self, batch: Batch, wanted: list[str]) -> Columns:
+    def _on_documents(self, batch: Batch, wanted: list[str]) -> Iterator[Mapping[str, Any]]:
         import numpy as np
 
         if missing := [name for name in wanted if name not in batch]:
             known = [name for name in batch.table.column_names if not name.startswith("_")]
             raise UserError(f"{self.name} takes '{missing[0]}', which is no column. {suggest(missing[0], known)}")
-        columns: dict[str, list[Any]] = {}
-        rows = batch.table.select(wanted).to_pylist()
-        for row, (identifier, arguments) in enumerate(zip(batch["id"].to_pylist(), rows, strict=True)):
+        for identifier, arguments in zip(batch["id"].to_pylist(), batch.table.select(wanted).to_pylist(), strict=True):
             result = self._call(f"document '{identifier}'", **arguments)
             if isinstance(result, bool | np.bool_):
-                result = {} if result else {"_drop": "rejected"}
-            elif isinstance(result, str | Drop):
-                result = {"text": result} if isinstance(result, str) else {"_drop": result.reason}
-            elif result is not None and not isinstance(result, Mapping):
+                yield {} if result else {"_drop": REJECTED}
+            elif isinstance(result, Drop):
+                yield {"_drop": result.reason}
+            elif isinstance(result, str):
+                yield {"text": result}
+            elif result is None or isinstance(result, Mapping):
+                yield result or {}
+            else:
                 raise UserError(f"{self.name} returned {result!r:.40}. Return a bool, a str, a dict or curate.Drop.")
-            for name, value in (result or {}).items():
-                if name not in columns:
-                    columns[name] = batch[name].to_pylist() if name in batch else [None] * len(batch)
-                columns[name][row] = value
-        return columns
+
+
+def as_columns(step: str, batch: Batch, results: Columns | Iterable[Mapping[str, Any]]) -> Columns:
+    """Checks what foreign code gave, as columns or as each document's changes, and makes Arrow arrays of it."""
+    import pyarrow as pa
+
+    from curate.buffers import TEXT, single
+
+    columns = results if isinstance(results, dict) else {}
+    for row, changes in enumerate(() if isinstance(results, dict) else results):
+        for name, value in changes.items():
+            if name not in columns:
+                columns[name] = batch[name].to_pylist() if name in batch else [None] * len(batch)
+            columns[name][row] = value
+    arrays = {"_drop": pa.nulls(len(batch), TEXT)}
+    for name, values in columns.items():
+        try:
+            array = single(values) if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values)
+            is_text = pa.types.is_string(array.type) or name in ("id", "text", "_drop")
+            arrays[name] = array.cast(TEXT) if is_text else array
+        except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
+            raise UserError(f"{step} returned values for '{name}' that make no column: {error}") from None
+        if len(array) != len(batch) or (name in ("id", "text") and array.null_count):
+            raise UserError(f"{step} must return a value of '{name}' for each document.")
+    return arrays
 
 
 def custom_step(function: Any, name: str = "", target: tuple[str, str | None] | None = None) -> type[Step]:

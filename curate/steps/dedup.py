@@ -22,7 +22,7 @@ class _DocumentDedup(Step):
     against: Annotated[list[ExistingPath], OneOrMore] = Field(default_factory=list)
     """Earlier corpora. A document that duplicates one of theirs goes too."""
     prefer: str | None = None
-    """A number or date column: of duplicates, the highest survives, or the lowest for `-column`. Else the first read."""
+    """A number or date column: the highest survives, or the lowest for `-column`. By default, the first read."""
 
     def check(self, earlier: Sequence[Step]) -> list[str]:
         for address in self.against:

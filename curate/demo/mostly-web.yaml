@@ -1,0 +1,3 @@
+# Hardly any code.
+extends: balanced.yaml
+weights: {web: 97, code: 3}
