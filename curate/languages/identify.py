@@ -61,7 +61,7 @@ class Identifier:
 class Cld2(Identifier):
     """The score is the share of the text that is in the language, halved if CLD2 calls its answer unreliable."""
 
-    first_look = (4, 160)
+    first_look = (4, 96)
     sure = 0.95
 
     def __init__(self) -> None:
@@ -72,13 +72,14 @@ class Cld2(Identifier):
         self.languages = {codes[name]: canonical(codes[name]) or UNKNOWN for name in pycld2.DETECTED_LANGUAGES}
 
     def predict(self, text: str) -> tuple[str, float]:
+        guess = len(text) < 120  # a short text has little evidence to give; a long one without any is gibberish
         try:
-            reliable, _, found = self._library.detect(text, isPlainText=True, bestEffort=True)
+            reliable, _, found = self._library.detect(text, isPlainText=True, bestEffort=guess)
         except self._library.error:
             # It refuses control characters and noncharacters.
             planes = "".join(chr(plane << 16 | low) for plane in range(17) for low in (0xFFFE, 0xFFFF))
             text = re.sub(f"[\0-\x1f\x7f-\x9f\ufdd0-\ufdef{planes}]", " ", text)
-            reliable, _, found = self._library.detect(text, isPlainText=True, bestEffort=True)
+            reliable, _, found = self._library.detect(text, isPlainText=True, bestEffort=guess)
         language = self.languages.get(found[0][1])
         percent = sum(each[2] for each in found if self.languages.get(each[1]) == language)  # Chinese has two labels
         return found[0][1], percent / (100 if reliable else 200)

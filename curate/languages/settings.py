@@ -22,8 +22,8 @@ class LanguageFile(Settings):
 
     language_score: NonNegativeFloat | None = None
     dup_line_frac: NonNegativeFloat | None = None
-    top_n_grams: list[tuple[int, float]] = []
-    dup_n_grams: list[tuple[int, float]] = []
+    top_n_grams: tuple[tuple[int, float], ...] = ()
+    dup_n_grams: tuple[tuple[int, float], ...] = ()
     line_punct_thr: NonNegativeFloat | None = None
     new_line_ratio: NonNegativeFloat | None = None
     min_avg_word_length: NonNegativeFloat | None = None
@@ -100,11 +100,12 @@ class RuleSet(PerLanguageStep):
     """The language of every document. By default it comes from the `language` column."""
 
     def check(self, earlier: Sequence[Step]) -> list[str]:
-        if self.per_language and self.language and self.language not in list_files(self.per_language):
+        languages = list_files(self.per_language)
+        if languages and self.language and self.language not in languages:
             raise UserError(f"per_language: {self.per_language} has no file for '{self.language}'. Add or remove it.")
-        if self.per_language and not self.language and not any(step.name == "language" for step in earlier):
+        if languages and not self.language and not any(step.name == "language" for step in earlier):
             return [f"{self.name}: per_language applies only to documents that come with a `language` column."]
-        return super().check(earlier)
+        return []
 
     def limits(self, *limits: Limit) -> list[Rule]:
         """Rules from their fields and, last, where FineWeb-2's files keep the threshold, if they do."""

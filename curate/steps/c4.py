@@ -52,11 +52,13 @@ class C4(Step):
         batch.counts["lines_removed"] += int(found["lines_removed"].sum())
         return {
             "text": text,
-            "sentences": found["sentences"].copy(),
+            "n_sentences": found["sentences"].copy(),
             "_lorem_ipsum": found["verdict"] == LOREM_IPSUM,
             "_curly_bracket": found["verdict"] == CURLY_BRACKET,
         }
 
     def rules(self) -> list[Rule]:
         rules = [Rule("lorem_ipsum", "_lorem_ipsum", "set"), Rule("curly_bracket", "_curly_bracket", "set")]
-        return rules + ([Rule("too_few_sentences", "sentences", "<", self.min_sentences)] if self.min_sentences else [])
+        if self.min_sentences is not None:
+            rules.append(Rule("too_few_sentences", "n_sentences", "<", self.min_sentences))
+        return rules

@@ -15,9 +15,9 @@ if TYPE_CHECKING:
 
     from curate.batch import Batch
 
-_NEWLINES = r"\r+\n|[\r\x{2028}\x{2029}]"
+_NEWLINES = r"\r+\n|[\r\v\x{2028}\x{2029}]"
 # Terminal colour codes; control characters but tab, newline and form feed; byte order marks.
-_CONTROLS = r"\x1b\[[\d;]*[a-zA-Z]|[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\x{feff}\x{fffe}\x{ffff}]"
+_CONTROLS = r"\x1b\[[\d;]*[a-zA-Z]|[\x00-\x08\x0e-\x1f\x7f-\x9f\x{feff}\x{fffe}\x{ffff}]"
 # It ends before the full stop or bracket that follows it.
 _URLS = r"[ \t]?\b(?:(?:https?|ftp)://|www\.)[!#-;=?-~]*[\w/=#]"
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from functools import cache, cached_property
 from operator import attrgetter
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from pydantic import Field, NonNegativeFloat
 
 from curate.config import OneOrMore
 from curate.languages.codes import ENGLISH, UNKNOWN, canonical
+from curate.languages.identify import Cld2
 from curate.languages.settings import Amount, FileValue, Limit, RuleSet, Share
 from curate.steps.base import Columns, Rule
 
@@ -19,10 +20,14 @@ if TYPE_CHECKING:
     from curate.batch import Batch
     from curate.text.words import Words
 
+# Each n's column and reason.
+_NGRAMS = {
+    n: (f"top_{n}_gram",) * 2 if n < 5 else (f"duplicate_{n}_grams", f"duplicated_{n}_n_grams") for n in range(2, 11)
+}
 _ENGLISH_STOP_WORDS = ("the", "be", "to", "of", "and", "that", "have", "with")
 _ENGLISH_WORD_LENGTHS = (3, 10)
 _FILE_KEYS = ("min_avg_word_length", "max_avg_word_length", "max_non_alpha_words_ratio")
-_NO_WORD_BREAKS = {"th", "lo", "km", "my"}  # our tokens are not the words that their stop lists hold
+_NO_WORD_BREAKS = {"ja", "th", "lo", "km", "my"}  # our tokens are not the words that their stop lists hold
 
 
 class GopherRepetition(RuleSet):
@@ -90,12 +95,6 @@ class GopherRepetition(RuleSet):
         return [Rule("empty", "_empty", "set"), *limits]
 
 
-# Each n's column and reason.
-_NGRAMS = {
-    n: (f"top_{n}_gram",) * 2 if n < 5 else (f"duplicate_{n}_grams", f"duplicated_{n}_n_grams") for n in range(2, 11)
-}
-
-
 class GopherQuality(RuleSet):
     """Drops documents that do not read as prose: too short, mostly symbols or bullets, or without common words.
 
@@ -150,14 +149,14 @@ class GopherQuality(RuleSet):
         lengths_apply = has_file | ((english | bool(own_lengths)) & (2 * counts["unspaced"] <= tokens))
         marks_are_words = (english | has_file) & (self.alphabetic_rule == "fineweb")
         return {
-            "words": counts["words"].copy(),
+            "n_words": counts["words"].copy(),
             "mean_word_length": pa.array(share(counts["length"], counts["words"]), mask=~lengths_apply),
             "hashes_per_word": share(layout["hashes"], tokens),
             "ellipses_per_word": share(layout["ellipses"], tokens),
             "bullet_lines": share(layout["bullet_lines"], layout["lines"]),
             "ellipsis_lines": share(layout["ellipsis_lines"], layout["lines"]),
             "alphabetic_words": share(counts["alphabetic"], np.where(marks_are_words, tokens, counts["words"])),
-            "stop_words": pa.array(stop_words, mask=stop_words < 0),
+            "n_stop_words": pa.array(stop_words, mask=stop_words < 0),
         }
 
     def _languages(self, batch: Batch, counts: np.ndarray) -> dict[str, np.ndarray]:
@@ -184,9 +183,7 @@ class GopherQuality(RuleSet):
         return {label: np.flatnonzero(labels == label) for label in set(labels.tolist())}
 
     @cached_property
-    def _detector(self) -> Any:
-        from curate.languages.identify import Cld2
-
+    def _detector(self) -> Cld2:
         return Cld2()
 
     def _count_stop_words(self, label: str, words: Words, english: np.ndarray) -> np.ndarray | int:
@@ -204,8 +201,8 @@ class GopherQuality(RuleSet):
     def rules(self) -> list[Rule]:
         shortest, longest, alphabetic = map(attrgetter, _FILE_KEYS)
         return self.limits(
-            ("gopher_short_doc", "words", "<", self.min_words, None),
-            ("gopher_long_doc", "words", ">", self.max_words, None),
+            ("gopher_short_doc", "n_words", "<", self.min_words, None),
+            ("gopher_long_doc", "n_words", ">", self.max_words, None),
             ("gopher_below_avg_threshold", "mean_word_length", "<", self.min_mean_word_length, shortest),
             ("gopher_above_avg_threshold", "mean_word_length", ">", self.max_mean_word_length, longest),
             ("gopher_too_many_hashes", "hashes_per_word", ">", self.max_hashes_per_word, None),
@@ -213,7 +210,7 @@ class GopherQuality(RuleSet):
             ("gopher_too_many_bullets", "bullet_lines", ">", self.max_bullet_lines, None),
             ("gopher_too_many_end_ellipsis", "ellipsis_lines", ">", self.max_ellipsis_lines, None),
             ("gopher_below_alpha_threshold", "alphabetic_words", "<", self.min_alphabetic_words, alphabetic),
-            ("gopher_too_few_stop_words", "stop_words", "<", self.min_stop_words, None),
+            ("gopher_too_few_stop_words", "n_stop_words", "<", self.min_stop_words, None),
         )
 
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class Length(Step):
-    """Drops empty and blank documents, and those outside a range of lengths. Adds `characters`."""
+    """Drops empty and blank documents, and those outside a range of lengths. Adds `n_characters`."""
 
     name: ClassVar = "length"
 
@@ -33,14 +33,14 @@ class Length(Step):
         import pyarrow.compute as pc
 
         return {
-            "characters": pc.utf8_length(batch.text).cast("int32"),
+            "n_characters": pc.utf8_length(batch.text).cast("int32"),
             "_empty": pc.invert(pc.match_substring_regex(batch.text, r"[^\pZ\p{Cc}\p{Cf}]")),
         }
 
     def rules(self) -> list[Rule]:
         rules = [Rule("empty", "_empty", "set")]
         if self.min_characters is not None:
-            rules.append(Rule("too_short", "characters", "<", self.min_characters))
+            rules.append(Rule("too_short", "n_characters", "<", self.min_characters))
         if self.max_characters is not None:
-            rules.append(Rule("too_long", "characters", ">", self.max_characters))
+            rules.append(Rule("too_long", "n_characters", ">", self.max_characters))
         return rules

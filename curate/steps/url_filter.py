@@ -33,7 +33,7 @@ def _file_or_entry(value: Any, as_path: Any) -> str:
 
 # One value is a file, so that a mistyped name is an error. In a list, what does not look like a file is an entry.
 Entries = Annotated[
-    list[Annotated[ExistingPath, WrapValidator(_file_or_entry)]],
+    tuple[Annotated[ExistingPath, WrapValidator(_file_or_entry)], ...],
     BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [] if value is None else [(value,)]),
 ]
 
@@ -49,17 +49,17 @@ class UrlFilter(Step):
     main_option: ClassVar = "domains"
     needs_text: ClassVar = False
 
-    domains: Entries = []
+    domains: Entries = ()
     """Domains to drop, with their subdomains. Hosts files and `||example.com^` lists work too."""
-    urls: Entries = []
+    urls: Entries = ()
     """Single pages to drop. The scheme, `www.`, a closing slash and a fragment do not matter."""
-    hard_words: Entries = []
+    hard_words: Entries = ()
     """One of these among the URL's runs of letters and digits drops it."""
-    soft_words: Entries = []
+    soft_words: Entries = ()
     """`min_soft_words` different ones of these drop it."""
     min_soft_words: PositiveInt = 2
     """How many soft words it takes."""
-    substrings: Entries = []
+    substrings: Entries = ()
     """Drops a URL that holds one of these once all but its letters and digits are removed."""
 
     def check(self, earlier: Sequence[Step]) -> list[str]:

@@ -88,15 +88,28 @@ def _citation_end(data: np.ndarray, at: int, end: int) -> int:
 
 
 @inline
+def _has_gap(data: np.ndarray, at: int, end: int, size: int) -> bool:
+    """Whether more than `size` bytes go by without a space. It looks at a few bytes in each `size`."""
+    while end - at > size:
+        space = at + size
+        while space >= at and byte(data, space) != 32:
+            space -= 1
+        if space < at:
+            return True
+        at = space + 1
+    return False
+
+
+@inline
 def _sentences(data: np.ndarray, start: int, end: int, table: np.ndarray) -> int:
     count, at = 1, start
     while at < end:
         block = eight(data, at, end)
-        skipped = first_marked(equal(block, 46) | equal(block, 33) | equal(block, 63) | block & HIGH_BITS)
-        at += skipped
-        if skipped == 8:
+        marks = equal(block, 46) | equal(block, 33) | equal(block, 63) | block & HIGH_BITS
+        if not marks:
+            at += 8
             continue
-        mark = at
+        mark = at + first_marked(marks)
         code, at = character(data, mark, end)
         following, after = character(data, at, end)
         if 0xE00 <= code < 0xF00 and following == 32:  # a space ends a sentence in Thai and Lao
@@ -143,9 +156,8 @@ def _clean(
             at = following
             stop, following = line_end(data, at, end, table)
             at, stop = trim(data, at, stop, table)
-            words, longest = spaced_words(
-                data, at, stop, table, stop - at if stop - at > max_word_length else min_words
-            )
+            enough = stop - at if _has_gap(data, at, stop, max_word_length) else min_words
+            words, longest = spaced_words(data, at, stop, table, enough)
             row["lines_removed"] += at < stop
             if words < min_words or longest > max_word_length:
                 continue

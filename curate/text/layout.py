@@ -74,10 +74,11 @@ def _read_line(data: np.ndarray, start: int, stop: int, row: np.void) -> tuple[n
     for at in range(start, stop, 8):
         block = eight(data, at, stop)
         key = absorb(key, block)
+        if not (block & HIGH_BITS | equal(block, 35) | equal(block, 46) & equal(eight(data, at + 1, stop), 46)):
+            continue
         row["hashes"] += count_marked(equal(block, 35))
-        if block & HIGH_BITS:
-            length -= count_marked(block & ~(block << U64(1)) & HIGH_BITS)
-        if block & HIGH_BITS or equal(block, 46) & equal(eight(data, at + 1, stop), 46):
+        length -= count_marked(block & ~(block << U64(1)) & HIGH_BITS)
+        if equal(block, 46) or block & block << U64(1) & block << U64(2) & HIGH_BITS:  # or starts three bytes
             for place in range(at, min(at + 8, stop - 2)):
                 three = byte(data, place) << 16 | byte(data, place + 1) << 8 | byte(data, place + 2)
                 wide += 0xE38000 <= three < 0xEA0000

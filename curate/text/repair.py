@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from functools import cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -25,26 +24,24 @@ SUSPECT = "|".join(
         "‚Ä|√[°-¿Ä-ü†-•]|ΓÇ|├[¡-ü]",  # Mac Roman and the DOS code page
     )
 )
-_LINES = re.compile("[^\n]+")
-
-
-@cache
-def _punctuation() -> dict[str, str]:
-    return {mark.encode().decode("cp1252"): mark for mark in "‘’“–—…•"} | {"â€\x9d": "”"}
-
-
-def _repair(text: str) -> str:
-    # The last byte of a closing quote is no character in Windows-1252, so it is often lost. ftfy would guess a dagger.
-    text = re.sub(f"â€(?![{_CENTRAL}\ufffd])", "â€\x9d", text)
-    if not re.search(SUSPECT, re.sub("â€.", lambda found: _punctuation().get(found[0], found[0]), text)):
-        return re.sub("â€.", lambda found: _punctuation()[found[0]], text)
-    import ftfy
-
-    return _LINES.sub(lambda line: ftfy.fix_encoding(line[0]) if re.search(SUSPECT, line[0]) else line[0], text)
+# The last byte of a closing quote is no character in Windows-1252, so it is often lost. ftfy would guess a dagger.
+_CUT_QUOTE = re.compile(f"â€(?![{_CENTRAL}\ufffd])")
+_PUNCTUATION = {mark.encode().decode("cp1252"): mark for mark in "‘’“–—…•"} | {"â€\x9d": "”"}
+_GARBLED_PUNCTUATION = re.compile("|".join(_PUNCTUATION))
 
 
 def repair_encoding(text: pa.Array) -> pa.Array:
-    return pa.array(map(_repair, text.to_pylist()), pa.large_string(), size=len(text))
+    garbled = [_CUT_QUOTE.sub("â€\x9d", each) for each in text.to_pylist()]
+    mended = [_GARBLED_PUNCTUATION.sub(lambda found: _PUNCTUATION[found[0]], each) for each in garbled]
+    for row in pc.indices_nonzero(pc.match_substring_regex(pa.array(mended, text.type), SUSPECT)).to_pylist():
+        mended[row] = "\n".join(map(_repair_line, garbled[row].split("\n")))
+    return pa.array(mended, text.type)
+
+
+def _repair_line(line: str) -> str:
+    import ftfy
+
+    return ftfy.fix_encoding(line) if not line.isascii() and re.search(SUSPECT, line) else line
 
 
 def edit_matching(text: pa.Array, pattern: str, edit: Callable[[pa.Array], pa.Array]) -> pa.Array:

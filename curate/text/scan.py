@@ -127,13 +127,15 @@ def line_end(data: np.ndarray, at: int, end: int, table: np.ndarray) -> tuple[in
     """Where this line ends and the next one starts, as for str.splitlines."""
     while at < end:
         block = eight(data, at, end)
-        skipped = first_marked(between(block, 10, 30) | equal(block, 0xC2) | equal(block, 0xE2))
-        at += skipped
-        if skipped < 8:
-            code, after = character(data, at, end)
-            if classes(table, code) & LINE_BREAK:
-                return at, after + (code == 13 and after < end and byte(data, after) == 10)
-            at = after
+        marks = between(block, 10, 30) | equal(block | ONES * U64(0x20), 0xE2)  # C2 and E2 start the rare breaks
+        if not marks:
+            at += 8
+            continue
+        at += first_marked(marks)
+        code, after = character(data, at, end)
+        if classes(table, code) & LINE_BREAK:
+            return at, after + (code == 13 and after < end and byte(data, after) == 10)
+        at = after
     return end, end
 
 
