@@ -13,6 +13,7 @@ from importlib import import_module
 from typing import Any
 
 PIECE = 256 << 10
+_HEADER_BYTES = 4096
 
 Codec = Callable[[], Any]  # makes a decompressor with the interface of bz2's
 
@@ -49,15 +50,24 @@ def codec_of(head: bytes) -> Codec | None:
     return list(_CODECS.values())[match.lastindex - 1] if match and match.lastindex else None
 
 
+def at_least(size: int, start: bytes, pieces: Iterator[bytes]) -> bytes:
+    """`start`, continued from the pieces until it has that size or they end."""
+    while len(start) < size and (piece := next(pieces, None)) is not None:
+        start += piece
+    return start
+
+
 def decompress(codec: Codec, stored: Iterable[bytes]) -> Iterator[bytes]:
     """Goes through any number of members or frames, and the zeros that may pad them."""
     member: Any = None
+    stored = iter(stored)
     for data in stored:
         while True:
             if member is None:
                 if not (data := data.lstrip(b"\0")):
                     break
-                member = codec()
+                # ISA-L misreads a gzip header that arrives in parts.
+                member, data = codec(), at_least(_HEADER_BYTES, data, stored)
             try:
                 piece, data = member.decompress(data, PIECE), b""
             except MemoryError:

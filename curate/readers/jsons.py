@@ -38,13 +38,14 @@ class _Drop(str):
     """Stands for a record that cannot be used, and gives the reason."""
 
 
-def holds_lines(reading: Reading) -> bool:
-    """Whether a file named .json has one record on each line, as many published corpora do."""
+def true_format(reading: Reading) -> str:
+    """Many published corpora name JSON Lines .json, and some name an array .jsonl."""
     file = as_file(Stream(reading).utf8())
-    if not file.peek().removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{"):
-        return False
+    start = file.peek().removeprefix(codecs.BOM_UTF8).lstrip()[:1]
+    if start != b"{" or reading.format == "jsonl":
+        return "json" if start == b"[" else reading.format
     lines = filter(bytes.strip, iter(lambda: file.readline(MAX_RECORD), b""))
-    return next(lines, b"").rstrip().endswith(b"}") and next(lines, b"").startswith(b"{")
+    return "jsonl" if next(lines).rstrip().endswith(b"}") and next(lines, b"").startswith(b"{") else "json"
 
 
 def line_records(blocks: Iterable[Block], reading: Reading) -> Iterator[Records]:

@@ -6,12 +6,13 @@ Arrow's does not. The price is speed, and that a file is parsed in order, by one
 
 from __future__ import annotations
 
+import codecs
 import csv
 import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Any
 
@@ -20,24 +21,38 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from curate.readers.documents import Records
-from curate.readers.reading import MAX_TEXT, TABLE_ROWS, Reading
+from curate.readers.reading import MAX_RECORD, MAX_TEXT, Reading
 from curate.readers.schema import TEXT
-from curate.readers.streams import Stream, blocks
+from curate.readers.streams import PROBE, Stream, blocks
 from curate.readers.text import LINE_ENDS
 
 _HEAD_LINES = 50
+_QUOTE_LINES = 5000
 _HEADER_LINE = 1 << 16
 # Only what a number would print as: 007, +1 and integers too long for a float stay as written.
 _INTEGER = r"0|-?[1-9]\d{0,14}"
-_NUMBERS = {pa.int64(): _INTEGER, pa.float64(): rf"{_INTEGER}|-?(0|[1-9]\d{{0,14}})(\.\d+([eE][-+]?\d\d?)?|e-\d\d?)"}
+_NUMBERS = {
+    pa.int64(): _INTEGER,
+    pa.float64(): rf"{_INTEGER}|-?(0|[1-9]\d{{0,14}})(\.\d+([eE][-+]?\d\d?)?|[eE][-+]\d\d?)",
+}
 
 
-def _lines(reading: Reading) -> Iterator[str]:
-    for block in blocks(Stream(reading), LINE_ENDS, min(reading.table_bytes, 1 << 20)):
-        if block.too_large:
-            reading.damaged(f"the line at byte {block.offset} is over {2 * MAX_TEXT >> 20} MB", "Remove it")
-        text = reading.text(block.content)
-        yield from io.StringIO(text if block.offset else text.removeprefix("\ufeff"), newline=None)
+@dataclass
+class _Lines:
+    reading: Reading
+    unfinished: int = 0  # the number of the last line, if it has no line end
+
+    def __iter__(self) -> Iterator[str]:
+        count = 0
+        for block in blocks(Stream(self.reading), LINE_ENDS, PROBE):
+            if block.too_large:
+                self.reading.damaged(f"line {count + 1} is over {MAX_RECORD >> 20} MB", "Remove it")
+            text = self.reading.text(block.content if block.offset else block.content.removeprefix(codecs.BOM_UTF8))
+            lines = io.StringIO(text, newline=None).readlines()
+            count += len(lines)
+            if lines and not lines[-1].endswith("\n"):
+                self.unfinished = count
+            yield from lines
 
 
 def _find_header(head: list[str], reading: Reading) -> tuple[int, str]:
@@ -64,59 +79,69 @@ def _uses_quotes(lines: list[str]) -> bool:
     try:
         return all(True for _ in csv.reader(lines, delimiter="\t", strict=True))
     except csv.Error as error:
-        return "end of data" in str(error) and len(lines) == 100 * _HEAD_LINES
+        return "end of data" in str(error) and len(lines) == _QUOTE_LINES
 
 
-def records(reading: Reading) -> Iterator[Records]:
+def _rows(reading: Reading) -> Iterator[tuple[list[Any], bool]]:
+    """The header, then each row that is not blank at the header's width, and whether it is broken."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_TEXT))
-    lines = _lines(reading)
-    head = list(islice(lines, _HEAD_LINES))
+    lines = _Lines(reading)
+    rest = iter(lines)
+    head = list(islice(rest, _HEAD_LINES))
     skipped, delimiter = _find_header(head, reading)
     head = head[skipped:]
     if delimiter == "\t":
-        head += islice(lines, 100 * _HEAD_LINES - len(head))
+        head += islice(rest, _QUOTE_LINES - len(head))
     quoting: Any = csv.QUOTE_NONE if delimiter == "\t" and not _uses_quotes(head) else csv.QUOTE_MINIMAL
     padded = delimiter != " " and bool(head) and f"{delimiter} " in head[0]
-    reader = csv.reader(chain(head, lines), delimiter=delimiter, quoting=quoting, skipinitialspace=padded, strict=True)
-    names: list[str] = []
-    rows: list[list[str]] = []
-    broken: list[int] = []
-    done = size = 0
+    reader = csv.reader(chain(head, rest), delimiter=delimiter, quoting=quoting, skipinitialspace=padded, strict=True)
+    width = 0
     while True:
         line, problem = skipped + reader.line_num + 1, ""
         try:
-            row = next(reader, None)
+            row: list[Any] = next(reader)
+        except StopIteration:
+            return
         except csv.Error as error:
             row, problem = [], f"is cut off or has a stray quotation mark ({error})"
-        if rows and (row is None or size >= reading.table_bytes or len(rows) == TABLE_ROWS):
-            yield _records(names, rows, broken, done, reading)
-            rows, broken, done, size = [], [], done + len(rows), 0
-        if row is None:
-            return
         if not problem and not any(map(str.strip, row)):
             continue
-        if len(row) != len(names) or problem:
-            if not names and not problem:
-                names = row
-                continue
-            if any(map(str.strip, row[len(names) :])):
-                problem = f"has {len(row)} cells where the header has {len(names)}"
-            if problem:
-                reading.damaged(f"the row at line {line} {problem}", "Put the cell in quotation marks")
-                broken.append(len(rows))
-            row = (row + [""] * len(names))[: len(names)]
+        width = width or len(row)
+        if len(row) != width:
+            if any(map(str.strip, row[width:])):
+                problem = f"has {len(row)} cells where the header has {width}"
+            elif len(row) < width and skipped + reader.line_num == lines.unfinished:
+                problem = problem or "is cut off"
+            row = (row + [None] * width)[:width]
+        if problem:
+            reading.damaged(f"the row at line {line} {problem}", "Mend it")
+        if width:
+            yield row, bool(problem)
+
+
+def records(reading: Reading) -> Iterator[Records]:
+    found = _rows(reading)
+    names, _ = next(found, ([], False))
+    rows, broken, done, size = [], [], 0, 0
+    for row, is_broken in found:
         rows.append(row)
-        size += sum(map(len, row))
+        broken.append(is_broken)
+        size += sum(map(len, filter(None, row))) + 50 * len(row)  # a cell is a Python object until the table is made
+        if size >= reading.table_bytes:
+            yield _records(names, rows, broken, done, reading)
+            rows, broken, done, size = [], [], done + len(rows), 0
+    if rows:
+        yield _records(names, rows, broken, done, reading)
 
 
-def _records(names: list[str], rows: list[list[str]], broken: list[int], done: int, reading: Reading) -> Records:
+def _records(names: list[str], rows: list[list[str]], broken: list[bool], done: int, reading: Reading) -> Records:
     as_written = {name.strip().lower() for name in (reading.spec.text, reading.spec.id or "id", "url", "split")}
     columns = [
         (name, pa.array(cells, TEXT) if name.strip().lower() in as_written else _typed(pa.array(cells, TEXT)))
         for name, cells in zip(names, zip(*rows, strict=True), strict=False)
         if name.strip() or any(cells)
     ]
-    drops = pc.if_else(np.isin(np.arange(len(rows)), broken), pa.scalar("broken_record", TEXT), None)
+    drops = pc.if_else(pa.array(broken), pa.scalar("broken_record", TEXT), None)
     found = Records.of(
         [name for name, _ in columns], [cells for _, cells in columns], np.arange(len(rows)) + done, not done
     )

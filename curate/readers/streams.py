@@ -12,7 +12,7 @@ from typing import IO, Any
 
 from curate import storage
 from curate.errors import RunError, UserError
-from curate.readers.compression import BadData, codec_of, decompress
+from curate.readers.compression import BadData, at_least, codec_of, decompress
 from curate.readers.discovery import File
 from curate.readers.reading import MAX_RECORD, Reading, Span
 
@@ -98,7 +98,7 @@ class Stream:
     def utf8(self) -> Iterator[bytes]:
         """The pieces of a text file. A UTF-8 byte order mark stays, so that offsets hold."""
         pieces = self.pieces()
-        head = next(pieces, b"")
+        head = at_least(len(codecs.BOM_UTF32), b"", pieces)
         pieces = chain([head], pieces)
         encoding = None if self.span.start else encoding_of(head, self.reading)
         if encoding is None:

@@ -57,11 +57,15 @@ def _bounds(content: bytes, separator: str) -> np.ndarray:
     return np.fromiter(chain([3 * content.startswith(codecs.BOM_UTF8)], spans, [len(content)]), np.int64)
 
 
+def _is_binary(content: bytes) -> bool:
+    return content.count(0, 0, 4096) > 2 + min(len(content), 4096) // 100
+
+
 def separated(blocks: Iterable[Block], reading: Reading) -> Iterator[pa.Table]:
     separator = _separator(reading)
     for block in blocks:
         content = block.content
-        if block.offset == 0 and b"\0" in content[:4096] and "\0" not in separator and not reading.spec.encoding:
+        if block.offset == 0 and _is_binary(content) and "\0" not in separator and not reading.spec.encoding:
             raise reading.error("this is not UTF-8 text. Set the input's `format`, or its `encoding`.")
         unmarked = block.offset == 0 and separator == END_OF_TEXT and separator.encode() not in content
         if unmarked and (block.too_large or len(content) > MAX_TEXT):
@@ -122,7 +126,7 @@ def whole_file(reading: Reading) -> WholeFile:
 def whole_text(content: bytes, reading: Reading, alone: bool) -> WholeFile:
     """One file in a legacy encoding is dropped from among many, and is an error `alone`."""
     name, content = reading.file.name, content.removeprefix(codecs.BOM_UTF8)
-    if b"\0" in content[:4096]:
+    if _is_binary(content):
         return name, b"", "not_text"
     try:
         content.isascii() or content.decode()

@@ -70,7 +70,8 @@ def read(unit: Unit, notes: ReadNotes) -> Iterator[pa.Table]:
     if isinstance(unit.content, bytes):
         tables: Iterable[pa.Table] = [pa.ipc.open_stream(unit.content).read_all()] if unit.content else []
     elif unit.content:
-        tables = _parse_blocks([unit.content], next(readings))
+        format = "jsonl" if source.format == "json" else source.format
+        tables = _parse_blocks([unit.content], Reading(source.files[0], source.spec, format, notes))
     elif source.format in _WHOLE or (source.format == "text" and not source.spec.separator and source.files[1:]):
         tables = _whole_files(readings, source)
     else:
@@ -101,8 +102,8 @@ def read_records(address: str) -> Iterator[pa.Table]:
 
 def _reading(source: Source, file: File, notes: ReadNotes) -> Reading:
     reading = Reading(file, source.spec, source.format, notes)
-    if source.format == "json" and jsons.holds_lines(reading.aside()):
-        reading.format = "jsonl"
+    if source.format in ("json", "jsonl"):
+        reading.format = jsons.true_format(reading.aside())
     return reading
 
 
