@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from curate.explain.fates import why as why
     from curate.explain.trial import try_pipeline as try_pipeline
     from curate.explain.views import query as query
+    from curate.export.exporting import export_as as export_as
     from curate.mixture.mixture import Mixture as Mixture
     from curate.reference import describe_steps as describe_steps
     from curate.reference import init as init
@@ -44,6 +45,7 @@ _HOMES = {
     "run": "curate.engine.run",
     "Corpus": "curate.corpus",
     "Mixture": "curate.mixture.mixture",
+    "export_as": "curate.export.exporting",
     "UserError": "curate.errors",
 }
 __all__ = sorted(_HOMES)

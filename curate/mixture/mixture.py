@@ -284,7 +284,7 @@ class Mixture:
         config = Config(data, self._weigher.config.name)
         return Mixture(settings.validate(config, data), config, self.sources, self.repeats, self.boundaries)
 
-    def _stages_named(self, name: str | None) -> slice:
+    def stages_named(self, name: str | None) -> slice:
         names = [stage.name for stage in self.stages]
         if name is not None and name not in names:
             raise UserError(f"{self.name} has no stage '{name}'. {suggest(name, names)}")
@@ -299,13 +299,13 @@ class Mixture:
     def with_weights(self, weights: Mapping[str, float], stage: str | None = None) -> Mixture:
         """With these weights in one stage, or in all."""
         data = self.to_dict()
-        for each in data["stages"][self._stages_named(stage)]:
+        for each in data["stages"][self.stages_named(stage)]:
             each["weights"] = dict(weights)
         return self._variant(data)
 
     def weights(self, stage: str | None = None, by: str | None = None) -> dict[str, float]:
         """The shares of one stage or of the whole run: as they are, or `by` "natural", "uniform" or "unimax"."""
-        stages = self._stages_named(stage)
+        stages = self.stages_named(stage)
         tokens = self._weigher.tokens[stages]
         if by is None:
             return self._by_name(tokens @ self.shares[stages] / tokens.sum())
@@ -314,7 +314,7 @@ class Mixture:
 
     def limits(self, stage: str | None = None) -> Limits:
         """What `max_epochs` allows `with_weights(..., stage)`, as linear limits on shares in the order of `sources`."""
-        return self._weigher.limits(self.shares, self._stages_named(stage))
+        return self._weigher.limits(self.shares, self.stages_named(stage))
 
     def weight_caps(self, stage: str | None = None) -> dict[str, float]:
         """Each source's largest share. Sources that overlap must also keep to `limits` together."""

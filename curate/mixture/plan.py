@@ -107,7 +107,7 @@ class Plan:
             ]
             for name, total in self.sources.items()
         ]
-        table(["source", ">available", ">tokens", ">epochs", ">most read", "weight over the run"], rows)
+        table(["source", ">available", ">tokens", ">epochs", ">with overlaps", "weight over the run"], rows)
 
 
 def _notices(mixture: Mixture, sources: dict[str, SourcePlan], stages: list[StagePlan]) -> list[str]:

@@ -58,14 +58,15 @@ class Slice(NamedTuple):
     def _columns(self, shard: Shard, batch: pa.RecordBatch) -> pa.Table:
         """The columns that the SQL names: from the token file if it has them, else from the documents."""
         import pyarrow as pa
-        import pyarrow.compute as pc
-        import pyarrow.parquet as pq
 
         corpus, columns = self.corpus, dict(zip(batch.schema.names, batch.columns, strict=True))
-        columns.setdefault("n_tokens", pc.list_value_length(columns.pop("input_ids")))
+        del columns["input_ids"]
         named = {name.lower() for text in self.expressions for name in sql.columns_in(text)}
         if wanted := named - {name.lower() for name in columns}:
-            stored = pq.read_schema(storage.arrow_file(corpus.file(shard.documents))).names
+            import pyarrow.parquet as pq
+
+            schema = pq.read_schema(storage.arrow_file(corpus.file(shard.documents)))
+            stored = [name for name in schema.names if not name.startswith("_")]
             for name in sorted(wanted - {name.lower() for name in stored}):
                 raise UserError(f"{corpus.path} has no column '{name}'. {suggest(name, {*columns, *stored})}")
             table = corpus.read_documents(shard, [name for name in stored if name.lower() in wanted])

@@ -18,7 +18,7 @@ import xxhash
 
 from curate import storage
 from curate.config import Config, missing_path
-from curate.corpus import TOKENIZER, Corpus, Shard, TokenizerRecord, is_corpus
+from curate.corpus import SPLITS, TOKENIZER, Corpus, Shard, TokenizerRecord, is_corpus
 from curate.errors import UserError
 from curate.mixture import token_files
 from curate.mixture.slices import Slice, cache_folder, survey, token_arrays
@@ -139,8 +139,9 @@ def _without_corpus(spec: SourceSpec) -> Source:
     source = Source(
         int(segments[:, 2].sum()), digest(*(file.fingerprint for file in files)), files=files, segments=segments
     )
-    beside = f"{os.path.dirname(paths[0])}/{TOKENIZER}"
-    if named := spec.tokenizer or (beside if os.path.exists(beside) else None):
+    folder = os.path.dirname(paths[0])
+    beside = f"{os.path.dirname(folder) if os.path.basename(folder) in SPLITS else folder}/{TOKENIZER}"
+    if named := spec.tokenizer or next(filter(os.path.exists, (f"{folder}/{TOKENIZER}", beside)), None):
         source.tokenizer_file = locate(named)
         source.tokenizer = _read_tokenizer(source.tokenizer_file, hash(storage.read_bytes(source.tokenizer_file)))
         for file in files:

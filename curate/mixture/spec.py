@@ -114,7 +114,7 @@ class SourceSpec(Settings):
     path: AnyPath | None = None
     """A corpus, whose train split is read, or Megatron or nanotron token files."""
     where: str | None = None
-    """An SQL condition on the corpus's columns and `n_tokens`."""
+    """An SQL condition on the corpus's columns."""
     upsample: str | None = None
     """A column or SQL expression: how many times each document occurs in one epoch."""
     fraction: Fraction = Field(1.0, gt=0, le=1)
@@ -161,14 +161,14 @@ class MixtureSpec(Settings):
     max_epochs: float | None = Field(4.0, gt=0)
     """How often a document may be read, over all sources that hold it. null lifts the limit."""
     sources: dict[Name, SourceSpec] = Field(min_length=1, max_length=2000)
-    groups: dict[Name, Weights] = {}
+    groups: dict[Name, Weights] = Field({})
     """Names that share out their weight among sources or other groups."""
     weights: Weights | None = None
     """In place of `stages`, for a run of one stage."""
     stages: list[StageSpec] = Field([], max_length=1000)
-    evals: Annotated[list[AnyPath], OneOrMore] = []
+    evals: Annotated[list[AnyPath], OneOrMore] = Field([])
     """The corpora or document files that `curate score` judges by."""
-    train: dict[str, Any] = {}
+    train: dict[str, Any] = Field({})
     """Trainer settings."""
 
 
@@ -232,10 +232,11 @@ def _flatten(config: Config, depth: int = 0) -> dict[str, Any]:
     if not isinstance(parent, str) or depth == MAX_EXTENDS:
         raise config.error(["extends"], f"name one file or preset, in a chain of at most {MAX_EXTENDS} with no loop.")
     address = storage.absolute(parent, config.base)
+    # A bare name is the file of that name beside this one, unless that is this one, and otherwise a preset.
+    files = [file for file in (address, f"{address}.yaml") if storage.exists(file) and not storage.is_folder(file)]
+    files = [file for file in files if file == address or file != storage.absolute(config.name)]
     try:
-        above = Config.load(
-            parent if parent in presets("mixtures") and not os.path.isfile(address) else address, "mixtures"
-        )
+        above = Config.load(files[0] if files else parent if parent in presets("mixtures") else address, "mixtures")
     except UserError as error:
         raise config.error(["extends"], str(error)) from None
     return _inherit(config, _anchor(_flatten(above, depth + 1), above.base))

@@ -7,6 +7,7 @@ sixteen samples of it, not every byte.
 from __future__ import annotations
 
 import os
+import re
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ MEGATRON_HEADER = struct.Struct("<9sQBQQ")  # magic, version, type of the ids, s
 MEGATRON_MAGIC = b"MMIDIDX\x00\x00"
 MEGATRON_TYPES = {1: "uint8", 2: "int8", 3: "int16", 4: "int32", 5: "int64", 8: "uint16"}
 SAMPLES, SAMPLE_BYTES = 16, 4096
+_HELD_OUT = re.compile(r"(?<![a-z])(val|valid|validation|test)(?![a-z])", re.IGNORECASE)
 
 
 def _mapped(path: str) -> np.ndarray:
@@ -115,14 +117,19 @@ def _describe(path: str) -> TokenFile:
     return TokenFile(path, dtype, count, xxhash.xxh3_128_hexdigest(sample.data, seed=count), int(sample.max(initial=0)))
 
 
+def _is_token_file(path: str) -> bool:
+    indexed = path.endswith(".bin") and os.path.isfile(_megatron_index(path))
+    return os.path.isfile(path) and (indexed or path.endswith(".ds"))
+
+
 def find(address: str) -> list[str]:
-    """The token files at a file's path, a Megatron prefix, or in a folder and not below it."""
-    if os.path.isdir(address):
-        paths = [f"{address}/{name}" for name in sorted(os.listdir(address))]
-    else:
-        paths = [address, f"{address.removesuffix('.idx')}.bin"]
-    paths = [path for path in paths if os.path.isfile(path)]
-    return [p for p in paths if p.endswith(".ds") or (p.endswith(".bin") and os.path.isfile(_megatron_index(p)))]
+    """The token files at a path or a Megatron prefix. Of a folder that holds several splits, only the train split."""
+    if not os.path.isdir(address):
+        return list(filter(_is_token_file, [address, f"{address.removesuffix('.idx')}.bin"]))
+    names = [name for name in sorted(os.listdir(address)) if _is_token_file(f"{address}/{name}")]
+    if not names and os.path.isdir(f"{address}/train"):
+        return find(f"{address}/train")
+    return [f"{address}/{name}" for name in [name for name in names if not _HELD_OUT.search(name)] or names]
 
 
 def describe(paths: Sequence[str]) -> list[TokenFile]:

@@ -1,0 +1,1 @@
+"""Corpora, mixtures and trained models in other tools' formats. `curate.export_as` is the way in."""
