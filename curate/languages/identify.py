@@ -20,7 +20,7 @@ from curate.languages.codes import UNKNOWN, canonical
 
 LID_176_URL = "https://dl.fbaipublicfiles.com/fasttext/supervised-models/lid.176.bin"
 LID_176_SHA256 = "7e69ec5451bc261cc7844e49e4792a85d7f09c06789ec800fc4a44aec362764e"
-GLOTLID = {
+GLOTLID: dict[str, Any] = {
     "repo_id": "cis-lmu/glotlid",
     "filename": "model_v3.bin",
     "revision": "85cd6716494360367b75f642b5bc78667605d0b4",

@@ -44,7 +44,7 @@ def list_files(address: str | None) -> dict[str, str]:
         return {}
     paths = [address]
     if storage.is_folder(address):
-        paths = [f"{address}/{name}" for name in storage.walk(address) if name.endswith((".yml", ".yaml"))]
+        paths = [f"{address}/{name}" for name in storage.walk(address) if name.lower().endswith((".yml", ".yaml"))]
     # Two files can name one language, as `swh` and `swa` do: the later in the alphabet wins.
     files = {language: path for path in paths if (language := canonical(_stem(path)))}
     if not files:
@@ -83,7 +83,7 @@ class PerLanguageStep(Step):
     @cached_property
     def files(self) -> dict[str, LanguageFile]:
         """The settings under each way that a `language` column may spell their language."""
-        files = {}
+        files: dict[str, LanguageFile] = {}
         for path in list_files(self.per_language).values():
             files |= dict.fromkeys(spellings(_stem(path)), _read(path))
         return files

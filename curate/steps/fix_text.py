@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field
 
@@ -42,7 +41,7 @@ class FixText(Step):
     max_newlines: int | None = Field(None, ge=1, le=100)
     """Shortens longer runs of newlines to this many. DCLM uses 2."""
 
-    def _repairs(self) -> dict[str, tuple[str, Callable[[pa.Array], pa.Array]]]:
+    def _repairs(self) -> dict[str, tuple[str, Any]]:
         """For each count in the manifest, what to look for and what to do with the documents that have it."""
         import pyarrow.compute as pc
 

@@ -21,7 +21,7 @@ SUSPECT = "|".join(
     (
         f"[Â-ßĂĹ][{_CENTRAL}]|[à-ô][{_CENTRAL}]{{2}}|[ÂÃ] |â€|[\x80-\x9f]",
         f"[РС][{_CYRILLIC}][РС][{_CYRILLIC}]|вЂ",
-        "‚Ä|√[°-¿Ä-ü†-•]|ΓÇ|├[¡-ü]",  # Mac Roman and the DOS code page
+        "‚Ä|√[°-¿Ä-ü†-•]|ΓÇ|├[^─-━ \n]",  # Mac Roman and the DOS code page
     )
 )
 # The last byte of a closing quote is no character in Windows-1252, so it is often lost. ftfy would guess a dagger.

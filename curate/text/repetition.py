@@ -52,7 +52,9 @@ def find_firsts(keys: np.ndarray, count: int, slots: np.ndarray, firsts: np.ndar
 def _characters(tokens: np.ndarray, first: int, n: int, space: int) -> int:
     total = 0
     for index in range(first, first + n):
-        total += np.int64(tokens[index] & LENGTH) + (space if index > first and not tokens[index] & UNSPACED else 0)
+        total += int(np.int64(tokens[index] & LENGTH)) + (
+            space if index > first and not tokens[index] & UNSPACED else 0
+        )
     return total
 
 
@@ -92,7 +94,7 @@ def _repeats(
                     most, place = 1, 0
                     for index in range(left):
                         if counts[U64(index)] > most:
-                            most, place = np.int64(counts[index]), np.int64(places[index])
+                            most, place = counts[index], places[index]
                     total = most * _characters(tokens, start + place, n, 1)
                 else:
                     # Left to right, jumping over each repeat. The top bit of a count says "met already".

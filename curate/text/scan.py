@@ -6,6 +6,7 @@ change only in a kernel's own file, so delete `__pycache__` after editing this o
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,9 @@ from numba.extending import intrinsic
 from curate.text.unicode import LAST, LINE_BREAK, SPACE
 
 # Kernels allocate nothing, so they can do without reference counts, which cost time to run and to compile.
-kernel: Any = njit(cache=True, nogil=True, _nrt=False, error_model="numpy", no_cfunc_wrapper=True)
-inline: Any = njit(_nrt=False, error_model="numpy", forceinline=True, no_cfunc_wrapper=True, no_cpython_wrapper=True)
+_jit: Any = partial(njit, _nrt=False, error_model="numpy", no_cfunc_wrapper=True)
+kernel = _jit(cache=True, nogil=True)
+inline = _jit(forceinline=True, no_cpython_wrapper=True)
 
 U64 = np.uint64
 ONES = U64(0x0101010101010101)
@@ -64,7 +66,7 @@ def between(block: np.uint64, low: int, high: int) -> np.uint64:
 @inline
 def first_marked(marks: np.uint64) -> int:
     """Which byte is the first with its high bit set; 8 if none is."""
-    return int(np.int64(trailing_zeros(marks))) >> 3
+    return int(np.int64(trailing_zeros(marks))) >> 3  # type: ignore[call-arg]
 
 
 @inline

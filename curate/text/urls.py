@@ -152,6 +152,9 @@ def _parse(data: np.ndarray, whole_domains: bool, keys: np.ndarray) -> int:
                 hides |= code == _HASH and byte(data, at - 1) == _HASH  # an ad blocker's rule for part of a page
                 at += 1
             start, stop, path, last = _parts(data, start, at)
+            dots = 0
+            for place in range(start, stop):  # in the host alone: "net." ends a sentence, and is no domain
+                dots += byte(data, place) == _DOT
             while start < stop and byte(data, start) in (_DOT, _STAR):
                 start += 1
             if dots and start < stop and not hides:

@@ -30,6 +30,7 @@ def test_a_closing_quote_that_lost_its_last_byte_is_a_quote(rest):
         ("Привет, мир", "cp1251"),
         ("Přímý přenos", "cp1250"),
         ("It’s a café", "mac_roman"),
+        ("It’s a café", "cp437"),
     ],
 )
 def test_utf8_read_in_another_encoding_is_restored_beside_correct_lines(text, encoding):

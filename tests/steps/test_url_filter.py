@@ -42,7 +42,7 @@ def test_a_domain_matches_in_unicode_or_punycode():
         b"spam.com\rjunk.net\r",
         b"# not ok.org\n127.0.0.1 localhost\n0.0.0.0 spam.com # nor ok.org\n::1\tjunk.net\n",
         b"[Adblock Plus 2.0]\n! ok.org\n||spam.com^\n||junk.net^$third-party\n@@||ok.org^\nok.org##.banner\n",
-        b'My org list\n\ndomain,kind\n"spam.com",ads\njunk.net;ads\n',
+        b'My org list for the org...\n\ndomain,kind\n"spam.com",ads\njunk.net;ads\n',
         b"https://spam.com/\n*.junk.net\nhttps://ok.org/one-page\n",
         b"# caf\xe9\nspam.com\n.junk.net\n",
     ],
