@@ -1,7 +1,7 @@
 """A mixture as a map-style dataset: sequence i is a function of the settings, the sources' content and i.
 
 Nothing is stored for each sequence, so a run of any length opens at once, resuming is a step number, and the count of
-ranks and workers does not matter. Sources are ordered and shuffled by their content, never by name or place in the file.
+ranks and workers does not matter. Sources are ordered and shuffled by content, never by name or place in the file.
 """
 
 from __future__ import annotations
@@ -104,9 +104,12 @@ class Mixture:
         lengths = [stage.sequence_length for stage in self.stages]
         orders = [
             Order(
-                self._keys[name], self.sources[name].tokens, self.sizes[name], list(zip(lengths, counts, strict=True))
+                self._keys[name],
+                self.sources[name].tokens,
+                self.sizes[name],
+                list(zip(lengths, counts.tolist(), strict=True)),
             )
-            for name, counts in zip(self._ranked, self._schedule.counts.T.tolist(), strict=True)
+            for name, counts in zip(self._ranked, self._schedule.counts.T, strict=True)
         ]
         return Stream(self._schedule, self._ranked, [self.sources[name] for name in self._ranked], orders)
 
@@ -132,9 +135,9 @@ class Mixture:
     @property
     def thin_sources(self) -> list[str]:
         """The sources in use that `fraction` or `scaled` leaves with under 50 sequences."""
-        used = zip(self.sizes.items(), self.shares.any(axis=0), strict=True)
-        thin = [name for (name, size), read in used if read and size < THIN_SEQUENCES * self.spec.sequence_length]
-        return [name for name in thin if self.spec.sources[name].fraction < 1]
+        enough = THIN_SEQUENCES * self.spec.sequence_length
+        used = [name for name, share in self.weights().items() if share]
+        return [name for name in used if self.spec.sources[name].fraction < 1 and self.sizes[name] < enough]
 
     def sequence_counts(self) -> tuple[np.ndarray, np.ndarray]:
         """Sequences by [stage, source], as planned and as delivered."""
@@ -219,13 +222,13 @@ class Mixture:
 
     def _fingerprint_until(self, step: int) -> str:
         """Of the stages that begin before a step."""
+        identities = [self._identity(name) for name in self._ranked]
         stages = [
-            (stage.steps, stage.ramp_steps, stage.batch_size, stage.sequence_length)
-            + tuple((self._identity(name), quota) for name, quota in zip(self._ranked, quotas, strict=True) if quota)
-            for stage, quotas in zip(self.stages, self._schedule.quotas.round(6).tolist(), strict=True)
+            (stage, [pair for pair in zip(identities, quotas.tolist(), strict=True) if pair[1]])
+            for stage, quotas in zip(self.stages, self._schedule.quotas.round(6), strict=True)
             if stage.first_step < step
         ]
-        return digest(stages)
+        return digest([(s.steps, s.ramp_steps, s.batch_size, s.sequence_length, quotas) for s, quotas in stages])
 
     @property
     def fingerprint(self) -> str:

@@ -1,7 +1,7 @@
 """Where in a source its n-th sequence lies.
 
 A source is a ring of tokens, cut into sequences from a seeded point; what is left at the end of one epoch opens a
-sequence of the next, so no token is lost. Each epoch is split into up to 2,048 lanes of neighbouring sequences, and read
+sequence of the next, so no token is lost. Each epoch is split into up to 2,048 lanes of adjacent sequences, and read
 in rounds that take one sequence from every lane in a fresh random order. So a batch is spread over the whole source,
 which one long file cannot fill, while few shards are open at a time; and what is unread is always a few long stretches,
 which a stage with another sequence length cuts anew without repeating a token.

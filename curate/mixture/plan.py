@@ -112,7 +112,8 @@ class Plan:
 
 def _notices(mixture: Mixture, sources: dict[str, SourcePlan], stages: list[StagePlan]) -> list[str]:
     notices = [
-        f"'{name}' gets nothing in stage '{stage.name}': its weight comes to {part.planned / stage.sequence_length:.2g} of a sequence."
+        f"'{name}' gets nothing in stage '{stage.name}': "
+        f"its weight comes to {part.planned / stage.sequence_length:.2g} of a sequence."
         for stage in stages
         for name, part in stage.sources.items()
         if part.planned and not part.tokens

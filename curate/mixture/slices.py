@@ -1,8 +1,8 @@
 """`where` and `upsample`: which documents of a corpus a source holds, and how many times.
 
-One pass over a corpus's columns counts the tokens of all its slices, by shard, and finds how they overlap. The documents
-themselves are selected again when a shard is opened, so nothing is held for each document. For a large corpus the counts
-are remembered in the user's cache folder, and only the first opening pays for the pass.
+One pass over a corpus's columns counts the tokens of all its slices, by shard, and finds how they overlap. Documents
+are selected again when a shard is opened, so nothing is held for each document. For a large corpus the counts are
+remembered in the user's cache folder, and only the first opening pays for the pass.
 """
 
 from __future__ import annotations
@@ -144,7 +144,7 @@ def _scan(slices: Sequence[Slice], blame: Callable[[int, UserError], UserError])
 
 
 def survey(slices: Sequence[Slice], blame: Callable[[int, UserError], UserError]) -> Survey:
-    """Counts slices of corpora whose train shards hold the same documents. `blame` words an error in the slice of that index."""
+    """Counts slices of corpora with the same documents in the same shards. `blame` places an error at a slice."""
     train = slices[0].train
     if not any(each.expressions for each in slices):
         whole = [[0, number, shard.n_tokens] for number, shard in enumerate(train.shards) if shard.n_tokens]

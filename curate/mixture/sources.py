@@ -75,7 +75,8 @@ class Source:
             path, segment = self.selection.corpus.path, _open_shard(self.selection, number, copy)
         else:
             path = self.files[number].path
-            segment = Segment(*self.files[number].open(), lambda row: f"{os.path.basename(path)}:{row}")
+            tokens, offsets = self.files[number].open()
+            segment = Segment(tokens, offsets, lambda row: f"{os.path.basename(path)}:{row}")
         if (segment.bounds[-1] if segment.bounds else len(segment.tokens)) != size:
             raise UserError(f"{path} has changed since the mixture was loaded, or `where` is random. Load it again.")
         return segment
@@ -158,7 +159,7 @@ def _check_tokenizers(sources: dict[str, Source], config: Config) -> None:
     for name, source in sources.items() if known else ():
         first, tokenizer = known[0]
         if source.files and source.tokenizer is None:
-            message = f"say which tokenizer wrote these files, as `tokenizer:` with a corpus, file or Hub name. '{first}' uses {tokenizer.name}."
+            message = f"'{first}' uses {tokenizer.name}. Say which tokenizer wrote these files, with `tokenizer:`."
             raise config.error(["sources", name], message)
         if source.tokenizer and source.tokenizer.fingerprint != tokenizer.fingerprint:
             raise config.error(

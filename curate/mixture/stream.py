@@ -38,7 +38,8 @@ class Stream:
         for name, source in zip(names, sources, strict=True):
             if not len(source.segments):
                 raise UserError(
-                    f"Source '{name}' has a size but no data, which is enough only to plan. Give it a `path` that exists."
+                    f"Source '{name}' has only a size, which is enough to plan but not to read. "
+                    "Give it a `path` that exists."
                 )
         self._schedule, self._names, self._orders = schedule, np.array(names, object), orders
         self._rings = [Runs(np.zeros(len(source.segments)), source.segments[:, 2]) for source in sources]

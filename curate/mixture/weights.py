@@ -39,19 +39,32 @@ def _normalised(weights: np.ndarray) -> np.ndarray:
     return weights / math.fsum(weights)  # fsum: the same in any order of the sources
 
 
-def _unimax(chosen: np.ndarray, limits: Limits, grain: float) -> np.ndarray:
-    """Raises the shares together. One that meets a limit stops, at a multiple of `grain`: a whole sequence."""
+def _fill(chosen: np.ndarray, limits: Limits, total: float, grain: float) -> np.ndarray:
+    """Raises the shares together toward a total. One that meets a limit stops, at a multiple of `grain`."""
     shares, rising = np.zeros(len(chosen)), chosen.copy()
     while rising.any():
         rates = limits.epochs @ rising
         levels = np.divide(limits.room - limits.epochs @ shares, rates, np.full(len(rates), np.inf), where=rates > 0)
-        even = (1 - math.fsum(shares)) / rising.sum()
+        even = (total - math.fsum(shares)) / rising.sum()
         if even <= levels.min():
             return shares + even * rising
         stopped = rising & (limits.epochs[levels.argmin()] > 0)
         shares[stopped] = max(levels.min() * (1 + 1e-12), 0) // grain * grain
         rising &= ~stopped
-    return shares if shares.any() else chosen / chosen.sum()  # too little data: `refuse_excess` says so
+    return shares
+
+
+def _unimax(chosen: np.ndarray, limits: Limits, grain: float) -> np.ndarray:
+    """As even as the limits allow. With too little data the result passes them, and `refuse_excess` says so."""
+    even = most = _fill(chosen, limits, 1, grain)
+    # A slice uses up epochs of the corpus around it, so where that leaves too little, the smallest slices give way.
+    wide, held = chosen.copy(), limits.epochs > 0
+    while most.sum() * SLACK < 1 and (shared := wide & held[held[:, wide].sum(axis=1) > 1].any(axis=0)).any():
+        wide[np.argmax(shared * limits.epochs.max(axis=0))] = False
+        most = _fill(wide, limits, math.inf, grain)
+    if most.sum() > 1 > even.sum() * SLACK:
+        return even + (most - even) * (1 - even.sum()) / (most.sum() - even.sum())
+    return most if most.any() else chosen / chosen.sum()
 
 
 @dataclass
@@ -82,27 +95,30 @@ class Weigher:
         others[stages] = 0
         return Limits(self.per_token * self.tokens[stages].sum(), self.max_epochs - self.epochs(others))
 
+    def _check_names(self, weights: Weights, place: Place, owner: str) -> None:
+        known = self.names if isinstance(weights, Rule) else [*self.names, *self.spec.groups]
+        for name in sorted(set(weights.over or () if isinstance(weights, Rule) else weights) - set(known)):
+            hint = (
+                "A rule weighs sources. Give the group a number." if name in self.spec.groups else suggest(name, known)
+            )
+            raise self.config.error([*place, name], f"'{name}' in {owner} is not a source. {hint}")
+
     def resolve(self) -> np.ndarray:
         """`shares[stage, source]`. UniMax gives a stage its part, by length, of the epochs that earlier ones left."""
+        for name, group in self.spec.groups.items():
+            self._check_names(group, ["groups", name], f"group '{name}'")
         shares = np.zeros((len(self.stages), len(self.names)))
         for index, (stage, given) in enumerate(zip(self.stages, self.spec.stages, strict=True)):
             place: Place = ["stages", index, "weights"] if self.config.data.get("stages") else ["weights"]
+            self._check_names(given.weights, place, f"stage '{stage.name}'")
             limits = self.limits(shares, slice(index, None))
             shares[index] = self.shares(given.weights, limits, stage.sequence_length / self.tokens[index], place)
-        for name, group in self.spec.groups.items():  # a mistake in one that no stage uses is a mistake too
-            self.shares(group, limits, 1, ["groups", name])
         return shares
 
     def shares(self, weights: Weights, limits: Limits, grain: float, place: Place, depth: int = 0) -> np.ndarray:
         """Each source's share under one set of weights. `grain` is the share that one sequence has."""
-        known = self.names if isinstance(weights, Rule) else [*self.names, *self.spec.groups]
-        given = weights.over or self.names if isinstance(weights, Rule) else list(weights)
-        for name in sorted(set(given) - set(known)):
-            hint = "Give a group a number, not a rule." if name in self.spec.groups else suggest(name, known)
-            stage = f" in stage '{self.stages[place[1]].name}'" if isinstance(place[-2:][0], int) else ""  # type: ignore[call-overload]
-            raise self.config.error([*place, name], f"'{name}'{stage} is not a source. {hint}")
         if isinstance(weights, Rule):
-            chosen = np.isin(self.names, given)
+            chosen = np.isin(self.names, weights.over or self.names)
             if weights.by == "unimax":
                 return _normalised(_unimax(chosen, limits, grain))
             power = {"natural": 1, "uniform": 0, "temperature": 1 / (weights.temperature or 1)}[weights.by]
@@ -163,7 +179,8 @@ class Weigher:
         tokens = short_count(float(_round_down(self.tokens.sum() * self.max_epochs / worst)))
         raise self.config.error(
             ["sources", name],
-            f"{cause}, and max_epochs is {self.max_epochs:g}. {advice} tokens: {tokens}, or max_epochs: {math.ceil(worst)}.",
+            f"{cause}, and max_epochs is {self.max_epochs:g}. "
+            f"{advice} tokens: {tokens}, or max_epochs: {math.ceil(worst)}.",
         )
 
 
