@@ -14,6 +14,7 @@ from curate import storage
 from curate.readers.compression import codec_of
 from curate.readers.documents import Records
 from curate.readers.reading import TABLE_ROWS, Reading, Span
+from curate.readers.schema import storable
 from curate.readers.streams import Stream, as_file, open_stored
 
 
@@ -28,28 +29,38 @@ def _opened(reading: Reading) -> Iterator[Any]:
                 yield pa.BufferReader(as_file(Stream(reading).pieces()).read())
             else:
                 yield file if storage.is_remote(reading.file.address) else pa.OSFile(reading.file.address)
-        except (pa.ArrowException, OSError) as error:
-            if isinstance(error, MemoryError) or getattr(error, "errno", None):
-                raise
+        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+            # Arrow reports bad bytes as a bare OSError too.
+            if isinstance(error, OSError | MemoryError) and (type(error) is not OSError or error.errno):
+                raise reading.interrupted(error) from error
             reading.damaged(f"not a sound {name} file ({str(error).strip().splitlines()[0][:120]})")
 
 
 def _arrow_batches(file: Any, span: Span) -> Iterator[pa.RecordBatch]:
     indexed = file.read(6) == b"ARROW1"
     file.seek(0)
-    if not indexed:
-        return iter(pa.ipc.open_stream(file))
-    reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False))
-    return map(reader.get_batch, range(reader.num_record_batches)[span.start : span.end])
+    if indexed:
+        reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False))
+        batches = map(reader.get_batch, range(reader.num_record_batches)[span.start : span.end])
+    else:
+        batches = pa.ipc.open_stream(file)
+    for batch in batches:
+        batch.validate(full=True)  # Arrow trusts a file's offsets, and a wrong one would crash the process
+        yield batch
 
 
 def _parquet_batches(file: Any, span: Span, size: int) -> Iterator[pa.RecordBatch]:
-    reader = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False, binary_type=pa.large_binary())
+    reader = pq.ParquetFile(
+        file, buffer_size=1 << 20, pre_buffer=False, binary_type=pa.large_binary(), page_checksum_verification=True
+    )
     for index in range(reader.num_row_groups)[span.start : span.end]:
         group = reader.metadata.row_group(index)
         # A dictionary-encoded text is stored once however often it repeats, so the rows are capped as well.
         rows = min(max(1, group.num_rows * size // max(1, group.total_byte_size)), 2048)
-        yield from reader.iter_batches(rows, [index], use_threads=False)
+        for batch in reader.iter_batches(rows, [index], use_threads=False):
+            for column in batch.columns:  # bad UTF-8 in the others is replaced later
+                column.validate(full=pa.types.is_nested(column.type))
+            yield batch
 
 
 def records(reading: Reading, span: Span) -> Iterator[Records]:
@@ -57,8 +68,7 @@ def records(reading: Reading, span: Span) -> Iterator[Records]:
     with _opened(reading) as file:
         for batch in _arrow_batches(file, span) if reading.format == "arrow" else _parquet_batches(file, span, size):
             reading.stored_position = file.tell()
-            if reading.format == "arrow":
-                batch.validate(full=True)
+            storable(pa.struct(batch.schema))  # decodes the names of nested fields, which may be corrupt
             step = min(max(1, len(batch) * 2 * size // max(1, batch.nbytes)), TABLE_ROWS)
             for at in range(0, len(batch), step):
                 part = batch.slice(at, step)

@@ -90,6 +90,10 @@ def _find(spec: InputSpec, exclude: str) -> list[Source]:
         return _Input(spec, exclude).sources()
     except OSError as error:
         raise UserError(f"Cannot read {error.filename or spec.path}: {error.strerror or error}.") from None
+    except Exception as error:  # each store's client has classes of its own
+        if isinstance(error, UserError) or not storage.is_remote(spec.path):
+            raise
+        raise UserError(f"Cannot read {spec.path}: {error}. Check the address and your credentials.") from None
 
 
 @dataclass
@@ -101,7 +105,9 @@ class _Input:
         spec, path = self.spec, self.spec.path
         if path.startswith("s3://"):
             require("s3fs", "s3")
-        if spec.format == "hub" or hub.is_dataset(spec):
+        if path.startswith(("http://", "https://")):
+            raise UserError(f"{path}: download it first, or give an s3:// or hf:// address.")
+        if spec.format == "hub" or (spec.format is None and hub.is_dataset(path)):
             return self._hub()
         if spec.config:
             raise UserError(f"{path}: `config` chooses part of a Hub data set. Remove it, or add `format: hub`.")

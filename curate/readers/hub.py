@@ -32,14 +32,17 @@ class Dataset:
         return self.name + re.split(f"/{re.escape(self.name)}(?:@[^/]+)?(?=/)", address)[-1]
 
 
-def is_dataset(spec: InputSpec) -> bool:
+def is_dataset(path: str) -> bool:
     """A Hub name with no file after it, or a folder that `DatasetDict.save_to_disk` wrote."""
-    return bool(_NAME.fullmatch(spec.path)) or os.path.exists(f"{spec.path}/dataset_dict.json")
+    return bool(_NAME.fullmatch(path)) or _is_saved(path)
+
+
+def _is_saved(path: str) -> bool:
+    return os.path.exists(f"{path}/dataset_dict.json")
 
 
 def resolve(spec: InputSpec) -> Dataset:
-    saved = os.path.exists(f"{spec.path}/dataset_dict.json")
-    dataset = _saved(spec.path) if saved else _published(spec)
+    dataset = _saved(spec.path) if _is_saved(spec.path) else _published(spec)
     if spec.split is None:
         return dataset
     if spec.split not in dataset.splits:

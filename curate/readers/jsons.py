@@ -21,14 +21,14 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from curate.readers.documents import Records
-from curate.readers.reading import MAX_RECORD, TABLE_ROWS, Reading
+from curate.readers.reading import MAX_RECORD, MAX_VALUES, TABLE_ROWS, Reading
 from curate.readers.schema import MAX_EXACT, MAX_FIELDS, TEXT, from_values, well_formed
-from curate.readers.streams import PROBE, Block, Stream, as_file
+from curate.readers.streams import Block, Stream, as_file
 from curate.readers.text import line_starts
 
 MAX_DEPTH = 200
-MAX_VALUES = 4_000_000  # in one line, as told by its commas: each would become a Python object
 _SCHEMA_LINES = 16
+_READ = 1 << 20
 
 _DECODER = json.JSONDecoder(strict=False)
 _BETWEEN = re.compile(r"[\s,\ufeff]*")
@@ -193,8 +193,8 @@ def array_records(reading: Reading) -> Iterator[Records]:
 
 def _texts(reading: Reading) -> Iterator[str]:
     file = as_file(Stream(reading).utf8())
-    while content := file.read(16 * PROBE):
-        while (following := file.peek()[:1]) and 0x80 <= following[0] < 0xC0 and len(content) < 16 * PROBE + 4:
+    while content := file.read(_READ):
+        while (following := file.peek()[:1]) and 0x80 <= following[0] < 0xC0 and len(content) < _READ + 4:
             content += file.read(1)
         yield reading.text(content)
 
@@ -211,10 +211,10 @@ def _values(reading: Reading) -> Iterator[tuple[Any, int]]:
         try:
             value, end = _parse(text, at)
         except ValueError as error:
-            if not ended and len(text) - at <= MAX_RECORD:
-                # Doubling what is held keeps a long record from being parsed more than a few times.
+            if not ended and len(text) - at <= MAX_RECORD and text.count(",", at) <= MAX_VALUES:
+                # Reading more each time keeps a long record from being parsed more than a few times.
                 line += text.count("\n", 0, at)
-                more = [next(texts, "") for _ in range((len(text) - at) // (16 * PROBE) + 1)]
+                more = [next(texts, "") for _ in range(min((len(text) - at) // _READ + 1, 16))]
                 text, at, ended = "".join([text[at:], *more]), 0, not more[-1]
                 continue
             if in_array or at < len(text):

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
-from curate.errors import UserError
+from curate.errors import RunError, UserError
 from curate.readers.discovery import File
 from curate.readers.spec import InputSpec
 
 MAX_TEXT = 64 << 20
 MAX_PAGE = 16 << 20
 MAX_RECORD = 2 * MAX_TEXT  # as stored, with escapes and other fields
+MAX_VALUES = 4_000_000  # in one JSON or CSV record, as told by its delimiters: each becomes a Python object
 TABLE_BYTES = 8 << 20
 TABLE_ROWS = 1 << 18
 
@@ -49,6 +50,10 @@ class Reading:
 
     def error(self, message: str) -> UserError:
         return UserError(f"{self.file.address}: {message}")
+
+    def interrupted(self, error: Exception) -> RunError:
+        """For a failure of the disk or the network, which must never be salvaged as damage."""
+        return RunError(f"Reading {self.file.address} failed: {error}. Run again to resume.")
 
     def damaged(self, what: str, fix: str = "Get a whole copy") -> None:
         """Returns only when the user asked to salvage."""

@@ -21,7 +21,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from curate.readers.documents import Records
-from curate.readers.reading import MAX_RECORD, MAX_TEXT, Reading
+from curate.readers.reading import MAX_TEXT, MAX_VALUES, Reading
 from curate.readers.schema import TEXT
 from curate.readers.streams import PROBE, Stream, blocks
 from curate.readers.text import LINE_ENDS
@@ -45,8 +45,10 @@ class _Lines:
     def __iter__(self) -> Iterator[str]:
         count = 0
         for block in blocks(Stream(self.reading), LINE_ENDS, PROBE):
-            if block.too_large:
-                self.reading.damaged(f"line {count + 1} is over {MAX_RECORD >> 20} MB", "Remove it")
+            crowded = len(block.content) > MAX_VALUES and max(map(block.content.count, b",;\t|")) > MAX_VALUES
+            if block.too_large or crowded:
+                self.reading.damaged(f"a line at or after line {count + 1} is too large", "Remove it")
+                continue
             text = self.reading.text(block.content if block.offset else block.content.removeprefix(codecs.BOM_UTF8))
             lines = io.StringIO(text, newline=None).readlines()
             count += len(lines)

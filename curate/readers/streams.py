@@ -11,7 +11,7 @@ from itertools import chain
 from typing import IO, Any
 
 from curate import storage
-from curate.errors import RunError, UserError
+from curate.errors import UserError
 from curate.readers.compression import BadData, at_least, codec_of, decompress
 from curate.readers.discovery import File
 from curate.readers.reading import MAX_RECORD, Reading, Span
@@ -80,8 +80,10 @@ class Stream:
                 while piece := file.read(min(PROBE, end - position)):
                     reading.stored_position = position = position + len(piece)
                     yield piece
-        except OSError as error:
-            raise RunError(f"Reading {reading.file.address} failed: {error}. Run again to resume.") from error
+        except UserError:
+            raise
+        except Exception as error:  # each store's client has classes of its own
+            raise reading.interrupted(error) from error
 
     def pieces(self) -> Iterator[bytes]:
         stored = self._stored()

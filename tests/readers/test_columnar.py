@@ -60,3 +60,15 @@ def test_every_real_parquet_file_reads(read, shared):
         assert sum(map(len, read_records(str(path)))) == len(expected)
         if flat := [field.name for field in expected.schema if not pa.types.is_nested(field.type)]:
             assert len(read(path, text=flat[-1]).rows) == len(expected)
+
+
+@pytest.mark.parametrize("kind", ["parquet", "feather", "arrow"])
+def test_a_changed_byte_gives_sound_tables_or_a_message(read_bytes, kind):
+    content = stored(pa.table({"text": ["a", "b"] * 5, "meta": [{"tags": ["x"]}, None] * 5}), kind, 5)
+    refused = 0
+    for at in range(0, len(content), 5):
+        try:
+            read_bytes(f"a.{kind}", content[:at] + b"\xff" + content[at + 1 :])
+        except UserError:
+            refused += 1
+    assert refused > 20

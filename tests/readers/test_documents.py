@@ -20,8 +20,17 @@ def test_clashing_names_are_renamed_and_no_value_is_lost(read_bytes):
     row = {"body": "a", "text": 1, "html": 2, "_hash": 3, "Score": 4, "score": 5, "input_text": 6, "": 7, "ID": 8}
     assert read_bytes("a.jsonl", json.dumps(row | {"metadata": {"url": "u"}}), text="body").rows == [
         {
-            "id": "8", "text": "a", "url": "u", "metadata": {"url": "u"}, "input_text_2": 1, "input_html": 2,
-            "input_hash": 3, "Score_2": 4, "score": 5, "input_text": 6, "unnamed": 7,
+            "id": "8",
+            "text": "a",
+            "url": "u",
+            "metadata": {"url": "u"},
+            "input_text_2": 1,
+            "input_html": 2,
+            "input_hash": 3,
+            "Score_2": 4,
+            "score": 5,
+            "input_text": 6,
+            "unnamed": 7,
         }
     ]
 

@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from curate import storage
+from curate.errors import UserError
 from curate.readers import units
 from curate.readers.discovery import discover
 from curate.readers.reading import TABLE_ROWS
@@ -84,3 +85,9 @@ def test_s3_gives_the_same_documents_as_a_disk(read, folder, monkeypatch):
     finally:
         s3fs.S3FileSystem.clear_instance_cache()
         moto.stop()
+
+
+@pytest.mark.parametrize("name, start", [("a.csv", "text\n"), ("a.json", '[{"text": "a", "n": [')])
+def test_a_record_of_millions_of_values_is_refused(read_bytes, name, start):
+    with pytest.raises(UserError, match="too large"):
+        read_bytes(name, start + "0," * 9_000_000 + "0]}]")
