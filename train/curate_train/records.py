@@ -120,6 +120,7 @@ class RunRecord(Stored):
     seed: int
     settings: dict[str, Any]  # every trainer setting, defaults included
     vocab_size: int
+    end_token: str
     end_token_id: int
     sequence_length: int
     parameters: int

@@ -27,7 +27,7 @@ def _studentized_range(groups: int, freedom: int) -> float:
 
 
 def compare(scores: np.ndarray) -> Comparison:
-    """Ranks the rows of `scores[mixture, seed]`, lowest first. A rank is its best row and those not separable from it."""
+    """Ranks `scores[mixture, seed]`, lowest first. A rank is its best mixture and those not separable from it."""
     means = scores.mean(axis=1)
     # Two names for the same runs say nothing about noise, and would make it look smaller.
     distinct = np.unique(scores, axis=0)

@@ -1,0 +1,1 @@
+"""Held-out sets, and how well a model predicts them."""

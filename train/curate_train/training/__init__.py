@@ -1,0 +1,1 @@
+"""One training run: its hardware, optimiser, loop and files."""
