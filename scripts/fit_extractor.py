@@ -4,7 +4,7 @@ The labels are the main texts of the Web Content Extraction Benchmark (WCXB) by 
 CC BY 4.0: https://github.com/Murrough-Foley/web-content-extraction-benchmark. Nothing else is fitted to.
 
 Those pages are long, modern and nearly all English. So each is also shown altered: cut short, without its furniture,
-without class names, or without the words that the extractor knows.
+without class names or nesting, or without the words that the extractor knows.
 """
 
 from __future__ import annotations
@@ -30,11 +30,12 @@ from curate.extraction import vocabulary as v
 from curate.extraction.decoding import to_utf8
 from curate.extraction.engines import parse
 from curate.extraction.layout import Layout
-from curate.extraction.model import LEAVES, SPLIT, WEIGHTS, Forest, Model
+from curate.extraction.model import EVERY_LEAF, LEAVES, SPLIT, WEIGHTS, Forest, Model
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
-FIRST_TREES, SECOND_TREES = 100, 150
+FIRST_TREES, SECOND_TREES = 120, 200
 ROWS_PER_PAGE = 60
+PLAIN_HINTS = {"hidden", "anchor", "code", "h1", "h2", "h3", "p", "li", "table", "quote", "strong", "em"}
 SETTINGS = {
     "objective": "cross_entropy", "num_leaves": LEAVES, "learning_rate": 0.06, "feature_fraction": 0.25, "max_bin": 63,
     "min_data_in_leaf": 150, "lambda_l2": 50, "use_missing": False, "num_threads": 1, "deterministic": True,
@@ -47,6 +48,12 @@ class Page:
     html: bytes
     charset: str | None
     labels: dict[str, Any]
+
+    def layout(self) -> Layout:
+        html, _ = to_utf8(np.frombuffer(self.html, np.uint8), self.charset)
+        layout = parse(html, len(html))
+        assert layout is not None
+        return layout
 
     def fold(self, folds: int) -> int:
         host = (urlsplit(self.labels["url"]).hostname or "").removeprefix("www.")
@@ -112,34 +119,36 @@ def label_blocks(layout: Layout, gold: str) -> np.ndarray:
 def alter(layout: Layout, labels: np.ndarray, random: np.random.Generator) -> tuple[Layout, np.ndarray]:
     """The page as a shorter, plainer or foreign one."""
     elements, keep, content = layout.elements.copy(), np.ones(len(labels), bool), labels > 0.5
-    if random.random() < 0.5:
+    small = random.random() < 0.25
+    if small or random.random() < 0.4:
         sizes = (layout.blocks["end"] - layout.blocks["start"]) * content
-        keep &= ~content | (np.cumsum(sizes) - sizes < np.exp(random.uniform(np.log(100), np.log(3000))))
-    if random.random() < 0.3:
+        keep &= ~content | (np.cumsum(sizes) - sizes < np.exp(random.uniform(3 if small else 5, 8)))
+    if small:
+        keep &= content | (random.random(len(labels)) * (~content).sum() < random.uniform(1, 10))
+    elif random.random() < 0.2:
         paths, path_of = np.unique(elements["path"][layout.blocks["element"]], return_inverse=True)
         keep &= content | (random.random(len(paths)) < random.uniform(0, 0.6) ** 2)[path_of]
     blocks = layout.blocks[keep]
-    if random.random() < 0.4:
+    if random.random() < (0.8 if small else 0.3):
         kept = sum(1 << bit for bit, name in enumerate(v.HINTS) if name in PLAIN_HINTS or random.random() < 0.2)
         elements["hints"] &= kept
         blocks["hints"] &= kept
+    if random.random() < (0.5 if small else 0.1):
+        elements["parent"], elements["group"], elements["depth"], blocks["tags"] = 0, 0, 1, 2
+        elements["path"] = elements["shape"] = elements["kind"]
     text, summary = layout.text, layout.summary
-    if random.random() < 0.6:
+    if random.random() < 0.5:
         letters = np.arange(256, dtype=np.uint8)
         letters[65:91], letters[97:123] = np.roll(letters[65:91], 7), np.roll(letters[97:123], 7)
         text, summary = letters[text], letters[summary]
     return Layout(elements, blocks, text, summary[: 0 if random.random() < 0.2 else None]), labels[keep]
 
 
-PLAIN_HINTS = {"hidden", "anchor", "code", "h1", "h2", "h3", "p", "li", "table", "quote", "strong", "em"}
-
-
 def make_examples(pages: Sequence[Page]) -> Iterator[Example]:
     random = np.random.default_rng(0)
     for page in pages:
-        html, _ = to_utf8(np.frombuffer(page.html, np.uint8), page.charset)
-        original = parse(html, len(html))
-        if original is None or not len(original.blocks):
+        original = page.layout()
+        if not len(original.blocks):
             continue
         truth = label_blocks(original, page.labels["text"])
         # Skip a page whose gold text is mostly not in its HTML: scripts wrote it.
@@ -148,8 +157,8 @@ def make_examples(pages: Sequence[Page]) -> Iterator[Example]:
         for layout, labels in (original, truth), alter(original, truth, random), alter(original, truth, random):
             description = f.describe(layout)
             # A block counts by its effect on the page's F1, and heavier blocks are likelier to be drawn.
-            sizes = description.features[f.SIZE] + 15
-            effect = np.minimum(sizes / (sizes @ labels + 500), 0.1) * (1 if layout is original else 0.5)
+            sizes = description.features[f.SIZE] + 30
+            effect = np.minimum(sizes / (sizes @ labels + 300), 0.15) * (1 if layout is original else 0.5)
             chance = np.minimum(effect * ROWS_PER_PAGE, 1)
             rows = np.flatnonzero(random.random(len(labels)) < chance)
             yield Example(page, description, labels[rows], rows, (effect / chance)[rows] * ROWS_PER_PAGE)
@@ -166,8 +175,8 @@ def fit_forest(examples: Sequence[Example], features: int, trees: int) -> Forest
 
 def to_forest(booster: lightgbm.Booster) -> Forest:
     trees = booster.dump_model()["tree_info"]
-    forest = Forest(np.zeros((len(trees), LEAVES - 1), SPLIT), np.zeros((len(trees), LEAVES), np.float32))
-    forest.splits["leaves_left"] = 0xFFFFFFFF
+    forest = Forest(np.zeros((len(trees), LEAVES), SPLIT), np.zeros((len(trees), LEAVES), np.float32))
+    forest.splits["leaves_left"] = EVERY_LEAF
 
     def place(tree: int, node: dict[str, Any], first: int) -> int:
         """Numbers the node's leaves from `first`, left to right, and returns the next free number."""
@@ -176,7 +185,7 @@ def to_forest(booster: lightgbm.Booster) -> Forest:
             return first + 1
         middle = place(tree, node["left_child"], first)
         ruled_out = (1 << middle) - (1 << first)
-        forest.splits[tree, node["split_index"]] = node["split_feature"], node["threshold"], 0xFFFFFFFF ^ ruled_out
+        forest.splits[tree, node["split_index"]] = node["split_feature"], node["threshold"], EVERY_LEAF ^ ruled_out
         return place(tree, node["right_child"], middle)
 
     for index, tree in enumerate(trees):
@@ -190,7 +199,7 @@ def fit(examples: Sequence[Example]) -> Model:
         others = fit_forest([example for example in examples if example.page.fold(3) != fold], f.SCORED, FIRST_TREES)
         for example in examples:
             if example.page.fold(3) == fold:
-                f.add_scores(example.description, others.predict(example.description.features))
+                example.description.add_scores(others.predict(example.description.features))
     return Model(fit_forest(examples, f.SCORED, FIRST_TREES), fit_forest(examples, f.FEATURES, SECOND_TREES))
 
 

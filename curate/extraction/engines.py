@@ -14,6 +14,7 @@ from curate.extraction.maths import with_tex
 from curate.extraction.model import Model, load_model
 from curate.extraction.render import render
 
+MAX_BYTES = 64 << 20
 MAX_DEPTH = 2_000  # for the other engines, whose parsers take quadratic time in depth
 
 
@@ -24,6 +25,8 @@ class Extracted(NamedTuple):
 
 
 def extract_page(html: np.ndarray, charset: str | None, engine: str, max_elements: int) -> Extracted:
+    if len(html) > MAX_BYTES:
+        return Extracted(failure="too_large")
     page, replaced = to_utf8(html, charset)
     layout = parse(page, max_elements)
     if layout is None:

@@ -52,9 +52,10 @@ BLOCK = np.dtype(
     ],
     align=True,
 )
-_SPACE, _NEWLINE, _TAB, _AMPERSAND, _HASH, _SEMICOLON, _CARET, _MINUS = b" \n\t&#;^-"
-_NO_BREAK_SPACE, _SOFT_HYPHEN, _ZERO_WIDTH_SPACE, _BYTE_ORDER_MARK, _MINUS_SIGN = (
-    int.from_bytes(character.encode(), "little") for character in "\xa0\xad\u200b\ufeff−"
+_SPACE, _NEWLINE, _TAB, _AMPERSAND, _HASH, _SEMICOLON, _CARET = b" \n\t&#;^"
+_SPACES, _INVISIBLE, _MINUSES = (
+    tuple(int.from_bytes(character.encode(), "little") for character in characters)
+    for characters in ("\xa0\u2028\u2029\u202f\u3000", "\xad\u200b\ufeff", "-−–")
 )
 
 
@@ -114,33 +115,44 @@ def _entity(page: np.ndarray, start: int, end: int, table: np.ndarray) -> tuple[
 
 
 @register_jitable
+def _character(page: np.ndarray, at: int, end: int, table: np.ndarray) -> tuple[int, int]:
+    """The character or entity at `at`, packed likewise, and the position after it."""
+    packed = page[at] + 0
+    if packed == _AMPERSAND:
+        return _entity(page, at, end, table)
+    length = min(1 + (packed >= 0xC0) + (packed >= 0xE0) + (packed >= 0xF0), end - at)
+    for index in range(1, length):
+        packed |= (page[at + index] + 0) << 8 * index
+    return packed, at + length
+
+
+@register_jitable
 def _copy_text(
     page: np.ndarray, at: int, end: int, table: np.ndarray, out: np.ndarray, start: int, size: int, verbatim: bool
 ) -> int:
     """Appends text to the block `out[start:size]`, with entities read and spaces collapsed. Returns the new size."""
     while at < end:
         packed = page[np.uint32(at)] + 0
-        if packed == _AMPERSAND:
-            packed, at = _entity(page, at, end, table)
-        elif packed >= 0xC0:
-            length = min(2 + (packed >= 0xE0) + (packed >= 0xF0), end - at)
-            for index in range(1, length):
-                packed |= page[at + index] << 8 * index
-            at += length
+        if packed == _AMPERSAND or packed >= 0xC0:
+            packed, at = _character(page, at, end, table)
+            if packed in _SPACES or (packed & 0xFFFF == 0x80E2 and packed >> 16 <= 0x8A):  # U+2000 to U+200A
+                packed = _SPACE
+            elif packed in _INVISIBLE:
+                continue
         else:
             at += 1
-        if _SPACE < packed < 127:
-            out[np.uint32(size)] = packed
-            size += 1
-        elif packed <= _SPACE or packed == _NO_BREAK_SPACE:
+        if packed <= _SPACE:
             if verbatim:
-                if packed == _NEWLINE or packed == _TAB or packed >= _SPACE:  # noqa: SIM109 (`in` compiles to a loop)
-                    out[size] = min(packed, _SPACE)
+                if packed == _NEWLINE or packed == _TAB or packed == _SPACE:  # noqa: SIM109 (`in` compiles to a loop)
+                    out[size] = packed
                     size += 1
             elif size > start and out[np.uint32(size - 1)] != _SPACE and packed:
                 out[np.uint32(size)] = _SPACE
                 size += 1
-        elif packed != _SOFT_HYPHEN and packed != _ZERO_WIDTH_SPACE and packed != _BYTE_ORDER_MARK and packed != 127:
+        elif packed < 128:
+            out[np.uint32(size)] = packed
+            size += 1
+        else:
             while packed:
                 out[size] = packed & 255
                 size, packed = size + 1, packed >> 8
@@ -169,7 +181,7 @@ def _closed_by(token: Any, elements: np.ndarray, innermost: np.ndarray, top: int
     if not token.closing:
         if kind == v.ITEM:
             target = target if target > max(innermost[v.BULLETS], innermost[v.NUMBERS]) else 0
-        elif kind == v.TERM or kind == v.HEADING:  # noqa: SIM109
+        elif kind == v.TERM or kind == v.HEADING:
             target = target if target == elements[top].box else 0
         elif kind != v.CELL and kind != v.ROW and kind != v.LINK:
             target = 0
@@ -203,7 +215,7 @@ def _open(token: Any, elements: np.ndarray, innermost: np.ndarray, top: int, new
 
 
 @register_jitable
-def _joint(page: np.ndarray, tokens: np.ndarray, index: int, last: int) -> int:
+def _joint(page: np.ndarray, tokens: np.ndarray, index: int, last: int, table: np.ndarray) -> int:
     """The byte that belongs between text ending in `last` and the text at `index`, or 0."""
     token, before = tokens[index], tokens[index - 1]
     if before.kind == v.TEXT or before.closing or before.void:
@@ -211,7 +223,7 @@ def _joint(page: np.ndarray, tokens: np.ndarray, index: int, last: int) -> int:
     first = page[token.start] + 0
     after_word = 48 <= last <= 57 or 97 <= last <= 122 or last == 41
     if before.kind == v.SUPERSCRIPT:  # or 10<sup>3</sup> would read 103
-        exponent = 48 <= first <= 57 or first == _MINUS or first == _MINUS_SIGN & 255 or first == _AMPERSAND
+        exponent = 48 <= first <= 57 or _character(page, token.start + 0, token.end + 0, table)[0] in _MINUSES
         letter = token.end - token.start == 1 and 97 <= first <= 122
         return _CARET if (after_word or 65 <= last <= 90) and (exponent or letter) else 0
     # Neighbouring inline elements are often set apart by CSS alone: <a>Home</a><a>News</a>.
@@ -235,12 +247,13 @@ def _lay_out(
     for index in range(len(tokens)):
         token, element, block = tokens[index], elements[top], blocks[n_blocks]
         kind, verbatim = token.kind, innermost[v.PRE] > 0
-        if kind == v.TEXT or kind == v.MATH:  # noqa: SIM109
-            if element.silent and (kind == v.TEXT or element.hints & v.NEVER):
+        if kind == v.TEXT or kind == v.MATH:
+            # A formula's source is usually hidden beside its picture.
+            if token.start == token.end or (element.silent and (kind == v.TEXT or element.hints & v.NEVER)):
                 continue
             before = size
             plain = size > start and not (verbatim or element.inline_hints & v.CODE)
-            joint = _joint(page, tokens, index, text[size - 1] + 0) if plain else 0
+            joint = _joint(page, tokens, index, text[size - 1] + 0, table) if plain else 0
             if joint:
                 text[size] = joint
                 size += 1
@@ -252,7 +265,7 @@ def _lay_out(
                 block.item, block.cell, block.continues = innermost[v.ITEM], innermost[v.CELL], breaks == 1
                 block.images, block.tags, block.hints, block.links, block.link_bytes = images, tags, 0, 0, 0
                 images = tags = breaks = 0
-            block.hints |= element.inline_hints
+            block.hints |= element.inline_hints | (v.FORMULA if kind == v.MATH else 0)
             link = innermost[v.LINK]
             if link and elements[link].hints & (v.HAS_TARGET | v.ANCHOR):
                 block.link_bytes += size - before
@@ -279,7 +292,7 @@ def _lay_out(
                 start, breaks = size, breaks + (2 if token.block else 1)
         target = _closed_by(token, elements, innermost, top)
         if target:
-            if target < element.box and not token.block:
+            if target < element.box and not token.block and not elements[target].hints & v.NEVER:
                 innermost[kind] = elements[target].outer  # as in <a><p></a>: the link ends, the paragraph goes on
             else:
                 while top >= target:

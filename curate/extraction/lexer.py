@@ -69,7 +69,7 @@ def _lower(byte: int) -> int:
 
 @register_jitable
 def _ends_name(byte: int) -> bool:
-    return byte <= _SPACE or byte == _GREATER or byte == _SLASH  # noqa: SIM109 (`in` compiles to a loop)
+    return byte <= _SPACE or byte == _GREATER or byte == _SLASH
 
 
 @register_jitable

@@ -14,7 +14,8 @@ import numpy as np
 
 from curate.extraction import vocabulary as v
 
-_TAG = re.compile(r"""<(/?)(?:\w+:)?([\w-]+)((?:[^<>"']|"[^"]*"|'[^']*')*+)>|([^<]+)""")
+_START_TAG = re.compile(r"""<([\w:]++)((?:[^>"']|"[^"]*"|'[^']*')*+)>""")
+_TOKEN = re.compile(r"<(/?)(?:\w++:)?([\w-]++)([^<>]*+)>|([^<]+)")
 _ATTRIBUTE = re.compile(r"""([\w-]++)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|(\S+)))?""")
 _ANNOTATION = re.compile(r"<(?:\w+:)?annotation\s[^<>]{0,200}?tex[^<>]{0,20}>([^<]+)", re.IGNORECASE)
 _STYLED = re.compile(r"\{\\(?:display|text)style (.*)\}")
@@ -50,12 +51,13 @@ def with_tex(page: np.ndarray, tokens: np.ndarray) -> np.ndarray:
 
 def to_tex(markup: str) -> str:
     """A <math> or <script> element without its end tag, or an <img>, as $inline$ or $$displayed$$ TeX."""
-    tag = _TAG.match(markup)
-    if not tag or not tag[2]:
+    tag = _START_TAG.match(markup)
+    if not tag:
         return ""
-    name, attributes, content = tag[2].lower(), _attributes(tag[3]), markup[tag.end() :]
+    name, attributes, content = tag[1].lower(), _attributes(tag[2]), markup[tag.end() :]
     if name == "script":
-        tex = content.replace("% <![CDATA[", "").replace("%]]>", "")
+        is_tex = attributes.get("type", "").startswith("math/tex")
+        tex = content.replace("% <![CDATA[", "").replace("%]]>", "") if is_tex else ""
     elif name == "img":
         tex = attributes.get("alt", "").strip("$ ")
     elif annotation := _ANNOTATION.search(content):
@@ -87,7 +89,7 @@ def _translate(mathml: str) -> str:
         element = stack.pop()
         stack[-1].parts.append(_element(element))
 
-    for closing, name, attributes, text in _TAG.findall(mathml):
+    for closing, name, attributes, text in _TOKEN.findall(mathml):
         if text.strip():
             stack[-1].parts.append(html.unescape(text))
         elif name and not closing and len(stack) < _MAX_DEPTH:

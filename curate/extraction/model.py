@@ -9,29 +9,31 @@ from __future__ import annotations
 
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import register_jitable
 
-from curate.extraction.features import FEATURES, Description, add_scores
+from curate.extraction.features import FEATURES, Description
 
 WEIGHTS = Path(__file__).with_name("weights.npz")
 VERSION = 1
 LEAVES = 32
+EVERY_LEAF = (1 << LEAVES) - 1
 SPLIT = np.dtype([("feature", "<u4"), ("threshold", "<f4"), ("leaves_left", "<u4")])
 _CHUNK = 512  # blocks whose features stay in the cache while every tree reads them
 
 
 class Forest(NamedTuple):
-    splits: np.ndarray  # trees × (LEAVES - 1); `leaves_left` has a bit for each leaf still possible above the threshold
+    splits: np.ndarray  # trees × LEAVES, padded; `leaves_left` has a bit for each leaf possible above the threshold
     leaves: np.ndarray  # trees × LEAVES, log-odds
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         odds = np.zeros(features.shape[1], np.float32)
         _add_trees(self.splits, self.leaves, features, np.empty(_CHUNK, np.uint32), odds)
-        return 1 / (1 + np.exp(-odds))
+        return (1 / (1 + np.exp(-odds, dtype=np.float64))).astype(np.float32)  # float32 exp differs between processors
 
 
 class Model(NamedTuple):
@@ -40,7 +42,7 @@ class Model(NamedTuple):
 
     def score(self, description: Description) -> np.ndarray:
         """The probability that each block is content."""
-        add_scores(description, self.first.predict(description.features))
+        description.add_scores(self.first.predict(description.features))
         return self.second.predict(description.features)
 
     def save(self, path: Path) -> None:
@@ -55,20 +57,32 @@ def load_model(path: Path = WEIGHTS) -> Model:
         return Model(Forest(stored["arr_0"], stored["arr_1"]), Forest(stored["arr_2"], stored["arr_3"]))
 
 
+@register_jitable
+def _read(split: Any, features: np.ndarray, start: int) -> tuple[np.ndarray, float, int]:
+    return features[split.feature, start:], split.threshold, split.leaves_left
+
+
 @njit(cache=True, nogil=True)
 def _add_trees(
     splits: np.ndarray, leaves: np.ndarray, features: np.ndarray, left: np.ndarray, odds: np.ndarray
 ) -> None:
-    everything = np.uint32(0xFFFFFFFF)
+    every = np.uint32(EVERY_LEAF)
     for start in range(0, len(odds), _CHUNK):
         sums = odds[start : start + _CHUNK]
         for tree in range(len(splits)):
             for block in range(len(sums)):
-                left[block] = everything
-            for index in range(LEAVES - 1):
-                split = splits[tree, index]
-                values, threshold, mask = features[split.feature, start:], split.threshold, split.leaves_left
+                left[block] = every
+            for index in range(0, LEAVES, 4):  # four splits for each pass over `left` is twice as fast as one
+                a, a_limit, a_left = _read(splits[tree, index], features, start)
+                b, b_limit, b_left = _read(splits[tree, index + 1], features, start)
+                c, c_limit, c_left = _read(splits[tree, index + 2], features, start)
+                d, d_limit, d_left = _read(splits[tree, index + 3], features, start)
                 for block in range(len(sums)):
-                    left[block] &= mask if values[block] > threshold else everything
+                    left[block] &= (
+                        (a_left if a[block] > a_limit else every)
+                        & (b_left if b[block] > b_limit else every)
+                        & (c_left if c[block] > c_limit else every)
+                        & (d_left if d[block] > d_limit else every)
+                    )
             for block in range(len(sums)):
                 sums[block] += leaves[tree, trailing_zeros(left[block])]

@@ -1,4 +1,4 @@
-"""Chooses blocks by their scores and writes them as plain text.
+"""Writes the chosen blocks as plain text.
 
 Paragraphs are a blank line apart. List items and table rows take a line each, and code keeps its own spacing. There is
 no other markup: fences, rules and "#" would count against a page in the quality rules that follow.
@@ -10,55 +10,23 @@ import numpy as np
 from numba import njit
 
 from curate.extraction import vocabulary as v
-from curate.extraction.features import SIZE, Description
+from curate.extraction.features import Description
 from curate.extraction.layout import Layout
+from curate.extraction.scopes import BY_TEXT
+from curate.extraction.selection import select
 
 _SPACE, _NEWLINE, _DASH, _DOT, _BAR, _ZERO = b" \n-.|0"
-_MAX_CELL_BYTES, _MAX_CELL_BLOCKS = 600, 6  # more than this, and the table lays out a page rather than holding data
 _MAX_INDENT, _MAX_EMPTY_CELLS = 6, 8
 _MIN_REPEAT_SIZE = 50
 _MARKUP_BYTES = 32  # the most that is written before a block
 
 
 def render(layout: Layout, description: Description, scores: np.ndarray) -> bytes:
-    elements, blocks, sizes = layout.elements, layout.blocks, description.features[SIZE]
-    rows = np.zeros(len(blocks), np.int32)
-    _join_rows(elements, blocks, sizes, scores, rows)
+    elements, blocks, text, _ = layout
+    keep, rows = select(layout, description, scores)
     out = np.empty(blocks["end"][-1] + _MARKUP_BYTES * len(blocks), np.uint8)
-    keep, written = scores >= _threshold(scores, sizes), np.zeros(len(blocks), np.bool_)
-    return out[: _write(elements, blocks, layout.text, keep, rows, description.groups[2], written, out)].tobytes()
-
-
-def _threshold(scores: np.ndarray, sizes: np.ndarray) -> float:
-    """The cut with the best expected F1. It falls when the model is unsure, so a page always keeps its best block."""
-    order = np.argsort(-scores, kind="stable")
-    found = np.cumsum((scores * sizes)[order])
-    return scores[order[np.argmax(found / (np.cumsum(sizes[order]) + found[-1]))]]
-
-
-@njit(cache=True, nogil=True)
-def _join_rows(
-    elements: np.ndarray, blocks: np.ndarray, sizes: np.ndarray, scores: np.ndarray, rows: np.ndarray
-) -> None:
-    """Notes the row of each block in a data table, and gives a row's blocks one score so that none goes missing."""
-    first = 0
-    while first < len(blocks):
-        row = elements[blocks[first].cell].group
-        end, cell_start, total, weighted = first, first, 0.0, 0.0
-        is_data = row > 0 and elements[row].next_number > 1 and elements[elements[row].group].next_number > 1
-        while end < len(blocks) and elements[blocks[end].cell].group == row:
-            block = blocks[end]
-            if block.cell != blocks[cell_start].cell:
-                cell_start = end
-            if block.end - blocks[cell_start].start > _MAX_CELL_BYTES or end - cell_start >= _MAX_CELL_BLOCKS:
-                is_data = False
-            if block.preformatted or elements[block.element].hints & v.H1:
-                is_data = False
-            total, weighted, end = total + sizes[end], weighted + sizes[end] * scores[end], end + 1
-        if is_data:
-            for index in range(first, end):
-                rows[index], scores[index] = row, weighted / total
-        first = end
+    originals, paths = description.scopes.groups[BY_TEXT], np.zeros(len(blocks), np.int64)
+    return out[: _write(elements, blocks, text, keep, rows, originals, paths, out)].tobytes()
 
 
 @njit(cache=True, nogil=True)
@@ -69,7 +37,7 @@ def _write(
     keep: np.ndarray,
     rows: np.ndarray,
     originals: np.ndarray,
-    written: np.ndarray,
+    paths: np.ndarray,
     out: np.ndarray,
 ) -> int:
     size, last = 0, -1
@@ -78,9 +46,12 @@ def _write(
         if not keep[index]:
             continue
         if not (row or block.preformatted or block.continues) and block.end - block.start >= _MIN_REPEAT_SIZE:
-            if written[originals[index]]:  # carousels and layouts for each screen size repeat their text
+            # A copy in other markup is a pull quote, a slide, or the layout for another screen. One in the same markup
+            # is a refrain or spam, and stays for the repetition rules to judge.
+            path = elements[block.element].path
+            if paths[originals[index]] and paths[originals[index]] != path:
                 continue
-            written[originals[index]] = True
+            paths[originals[index]] = path
         item, same_row = elements[block.item], row > 0 and last >= 0 and rows[last] == row
         if last >= 0 and not same_row:
             same_table = row > 0 and elements[row].group == elements[rows[last]].group

@@ -1,7 +1,8 @@
 """What the extractor knows by name: tags, attributes, words in class names, words in text, and entities.
 
 All of it sits in one hash table that the kernels probe. The lists only say which words belong together; the model
-learns what a group is worth. Changing a group means fitting the weights again.
+learns what a group is worth. After a change here, fit the weights again, and delete `__pycache__`: Numba checks
+only a kernel's own file, and other files' kernels hold these constants.
 """
 
 from __future__ import annotations
@@ -94,13 +95,14 @@ HINTS = {
     "notes": "footnote footnotes references reference reflist citation sources",
     "concealed": "hidden hide mobile invisible",
 }
+HINT_BITS = {name: bit for bit, name in enumerate(HINTS)}
 HINT_COUNT = len(HINTS)
 NEVER, HIDDEN, UNSPOKEN, FORMULA, TITLE, DESCRIPTION, ANCHOR, CODE, H1 = (1 << bit for bit in range(9))
 HAS_TARGET = 1 << HINT_COUNT  # a link to another page, as opposed to an ANCHOR within this one
 
 # Words of page furniture in the larger Latin-script languages. Elsewhere the model relies on structure alone.
 CUES = (
-    """cookie cookies privacy copyright rights reserved terms consent affiliate commission trademarks datenschutz
+    """© cookie cookies privacy copyright rights reserved terms consent affiliate commission trademarks datenschutz
     impressum agb rechte vorbehalten confidentialité droits privacidad derechos diritti direitos prywatności""",
     """share facebook twitter pinterest linkedin instagram whatsapp tweet follow print teilen drucken folgen partager
     compartir condividi compartilhar udostępnij""",
@@ -124,11 +126,13 @@ _ATTRIBUTES = {
 # A name's hash starts from the seed of its namespace.
 TAG, TAG_HINT, ATTRIBUTE, WORD, CLASS_NAME, CUE, ENTITY, CODE_POINT = (seed << 56 for seed in range(1, 9))
 _SLOTS = 1 << 14
+_PRIME = 0x100000001B3
 
 
 @register_jitable
 def mix(state: int, value: int) -> int:
-    return (state ^ value) * 0x100000001B3
+    """A step of FNV-1a. The product is unsigned because Numba lets the compiler assume no signed overflow."""
+    return np.int64(np.uint64(state ^ value) * np.uint64(_PRIME))  # type: ignore[return-value]
 
 
 @register_jitable
@@ -141,9 +145,9 @@ def look_up(table: np.ndarray, key: int) -> int:
 
 
 def hashed(seed: int, name: bytes) -> int:
-    """What a kernel gets by mixing the bytes into the seed, with int64's overflow."""
+    """What a kernel gets by mixing the bytes into the seed."""
     for byte in name:
-        seed = mix(seed, byte) % (1 << 64)
+        seed = (seed ^ byte) * _PRIME % (1 << 64)
     return seed - (seed >> 63 << 64)
 
 

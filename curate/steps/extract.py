@@ -14,7 +14,7 @@ from curate.steps.base import Columns, Rule, Step
 if TYPE_CHECKING:
     from curate.batch import Batch
 
-_REASONS = ("too_many_elements", "too_deep", "parser_crash", "no_text")
+_REASONS = ("too_large", "too_many_elements", "too_deep", "parser_crash", "no_text")
 
 
 class Extract(Step):
