@@ -39,7 +39,8 @@ def _replacing(out: str, record: dict[str, Any]) -> Iterator[str]:
         storage.remove(staged, storage.walk(staged))
         try:
             yield staged
-            present, record["files"] = set(storage.walk(out)), storage.walk(staged)
+            present = set(storage.walk(out))
+            record["files"] = [name for name in storage.walk(staged) if name != folders.MARKER]
             ours = present.intersection(storage.read_json(f"{out}/{RECORD}")["files"] if RECORD in present else ())
             for name in sorted(present.intersection(record["files"]) - ours):
                 raise UserError(f"{out}/{name} is not from an export. Move it, or choose another --out.")
@@ -171,8 +172,10 @@ def _export_run(run: str, format: str, out: str) -> dict[str, Any]:
     require("torch", "train")
     from curate_train.export import export_hf
 
-    export_hf(run, out)
-    return {"format": format, "of": "run", "files": [name for name in storage.walk(out) if name != folders.MARKER]}
+    record = {"format_version": RECORD_VERSION, "format": format, "of": "run"}
+    with _replacing(out, record) as folder:
+        export_hf(run, folder)
+    return record
 
 
 def export_as(

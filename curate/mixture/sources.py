@@ -9,9 +9,9 @@ from __future__ import annotations
 import functools
 import os
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 import xxhash
@@ -21,6 +21,7 @@ from curate.config import Config, missing_path
 from curate.corpus import SPLITS, TOKENIZER, Corpus, Shard, TokenizerRecord, is_corpus
 from curate.errors import UserError
 from curate.mixture import token_files
+from curate.mixture.segments import Segment, Selection
 from curate.mixture.slices import Slice, cache_folder, survey, token_arrays
 from curate.mixture.spec import MixtureSpec, SourceSpec
 from curate.tokens.locate import locate
@@ -31,16 +32,6 @@ if TYPE_CHECKING:
 
 def digest(*parts: object) -> str:
     return xxhash.xxh3_128_hexdigest(repr(parts).encode())
-
-
-class Segment(NamedTuple):
-    """Open tokens. If only some documents count, they are runs that begin at `starts` and add up to `bounds`."""
-
-    tokens: np.ndarray
-    offsets: Sequence[int]
-    document_id: Callable[[int], str]
-    starts: Sequence[int] = ()
-    bounds: Sequence[int] = ()
 
 
 @dataclass(eq=False)
@@ -77,7 +68,7 @@ class Source:
             path = self.files[number].path
             tokens, offsets = self.files[number].open()
             segment = Segment(tokens, offsets, lambda row: f"{os.path.basename(path)}:{row}")
-        if (segment.bounds[-1] if segment.bounds else len(segment.tokens)) != size:
+        if segment.size != size:
             raise UserError(f"{path} has changed since the mixture was loaded, or `where` is random. Load it again.")
         return segment
 
@@ -87,11 +78,7 @@ def _open_shard(selection: Slice, number: int, copy: int) -> Segment:
     batch = _on_disk(selection.corpus, shard).read_tokens(shard)
     (tokens, offsets), ids = token_arrays(batch), batch.column("id")
     segment = Segment(tokens, offsets.data, lambda row: ids[row].as_py())
-    if not selection.expressions:
-        return segment
-    held = selection.copies(shard, batch) > copy
-    starts, stops = offsets[np.flatnonzero(np.diff(held, prepend=False, append=False))].reshape(-1, 2).T
-    return segment._replace(starts=starts.copy().data, bounds=np.append(0, np.cumsum(stops - starts)).data)
+    return Selection(segment, selection.copies(shard, batch) > copy) if selection.expressions else segment
 
 
 def _on_disk(corpus: Corpus, shard: Shard) -> Corpus:

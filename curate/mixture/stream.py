@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,8 @@ import numpy as np
 from curate.errors import UserError
 from curate.mixture.order import Order, Runs
 from curate.mixture.schedule import Schedule
-from curate.mixture.sources import Segment, Source
+from curate.mixture.segments import Segment
+from curate.mixture.sources import Source
 
 LOOK_AHEAD = 8192  # sequences
 MAX_OPEN = 16_384  # a quarter of the maps that Linux allows a process
@@ -31,6 +32,9 @@ class _Located(NamedTuple):
     sequences: np.ndarray
     bounds: np.ndarray
     pieces: np.ndarray  # segment, start, stop
+
+    def pieces_of(self, start: int, stop: int) -> list[list[int]]:
+        return self.pieces[self.bounds[start - self.start] : self.bounds[stop - self.start]].tolist()
 
 
 class Stream:
@@ -74,44 +78,42 @@ class Stream:
         self._located = located = _Located(start, stop, self._names[sources].tolist(), sequences, bounds, in_order)
         return located
 
-    def _spans(self, located: _Located, first: int, last: int) -> Iterator[tuple[Segment, int, int]]:
-        """The stretches of files that make up some rows."""
-        for number, start, stop in located.pieces[located.bounds[first] : located.bounds[last]].tolist():
-            segment = self._open(number)
-            if not (bounds := segment.bounds):
-                yield segment, start, stop
-                continue
-            run = bisect_right(bounds, start) - 1
-            while start < stop:
-                shift, end = segment.starts[run] - bounds[run], bounds[run + 1]
-                yield segment, start + shift, (end if end < stop else stop) + shift
-                start, run = end, run + 1
+    def _documents(self, number: int, start: int, stop: int) -> tuple[int, Sequence[int]]:
+        """The first document in a piece, and where the others start."""
+        offsets = self._open(number).packed_offsets
+        second = bisect_right(offsets, start)
+        return second - 1, offsets[second : bisect_left(offsets, stop, second)]
 
-    def _documents(self, located: _Located, first: int, last: int) -> Iterator[tuple[Segment, range, list[int]]]:
-        """For each stretch: its documents' rows in the shard, and how many tokens of each it holds."""
-        for segment, start, stop in self._spans(located, first, last):
-            offsets = segment.offsets
-            rows = range(bisect_right(offsets, start) - 1, bisect_left(offsets, stop))
-            edges = [start, *[offsets[row] for row in rows[1:]], stop]
-            yield segment, rows, [edges[index + 1] - edges[index] for index in range(len(rows))]
+    def _segment_ids(self, pieces: list[list[int]], rows: int) -> np.ndarray:
+        starts: list[int] = []
+        counts, shifts, size = [], [], 0
+        for number, start, stop in pieces:
+            others = self._documents(number, start, stop)[1]
+            starts += start, *others
+            counts.append(len(others) + 1)
+            shifts.append(size - start)
+            size += stop - start
+        lengths = np.diff(np.array(starts) + np.repeat(shifts, counts), append=size)
+        lengths = lengths[lengths > 0]  # other tools' files can list empty documents
+        numbers = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths).reshape(rows, -1)
+        return numbers - numbers[:, :1]
 
     def read(self, stage: int, start: int, stop: int, boundaries: bool) -> dict[str, Any]:
         """The run's sequences from `start` to `stop`, all in one stage."""
         located = self._locate(stage, start, stop)
-        first, last = start - located.start, stop - located.start
-        views = [segment.tokens[low:high] for segment, low, high in self._spans(located, first, last)]
+        pieces, rows = located.pieces_of(start, stop), slice(start - located.start, stop - located.start)
+        views = [self._open(number).ids(low, high) for number, low, high in pieces]
         batch = {
             "input_ids": np.concatenate(views, dtype=np.int64).reshape(stop - start, -1),
-            "source": located.names[first:last],
-            "sequence": located.sequences[first:last].copy(),
+            "source": located.names[rows],
+            "sequence": located.sequences[rows].copy(),
         }
-        if boundaries:
-            lengths = [n for *_, each in self._documents(located, first, last) for n in each if n]
-            numbers = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths).reshape(stop - start, -1)
-            batch["segment_ids"] = numbers - numbers[:, :1]
-        return batch
+        return batch | {"segment_ids": self._segment_ids(pieces, stop - start)} if boundaries else batch
 
     def trace(self, stage: int, position: int) -> list[str]:
-        located = self._locate(stage, position, position + 1)
-        stretches = self._documents(located, position - located.start, position - located.start + 1)
-        return [segment.document_id(row) for segment, *held in stretches for row, n in zip(*held, strict=True) if n]
+        ids = []
+        for number, start, stop in self._locate(stage, position, position + 1).pieces_of(position, position + 1):
+            first, others = self._documents(number, start, stop)
+            rows = first + np.flatnonzero(np.diff([start, *others, stop]))
+            ids += [self._open(number).document_id(row) for row in rows.tolist()]
+        return ids

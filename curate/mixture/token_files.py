@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import re
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,13 +36,15 @@ def _mapped(path: str) -> np.ndarray:
 class _Offsets(Sequence[int]):
     """Where each document starts, and where the last one ends, looked up as needed."""
 
-    def __init__(self, documents: int, tokens: int, start_of: Any) -> None:
+    def __init__(self, documents: int, tokens: int, start_of: Callable[[int], int]) -> None:
         self.documents, self.tokens, self.start_of = documents, tokens, start_of
 
     def __len__(self) -> int:
         return self.documents + 1
 
     def __getitem__(self, row: Any) -> Any:
+        if isinstance(row, slice):
+            return [self[each] for each in range(len(self))[row]]
         return self.tokens if row == self.documents else int(self.start_of(row)) if row else 0
 
 
