@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from curate.batch import Batch as Batch
+    from curate.classifiers.training import train_classifier as train_classifier
     from curate.corpus import Corpus as Corpus
     from curate.engine.run import run as run
     from curate.errors import RunError as RunError
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
+    "train_classifier": "curate.classifiers.training",
     "why": "curate.explain.fates",
     "try_pipeline": "curate.explain.trial",
     "query": "curate.explain.views",

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from curate.errors import UserError
@@ -38,20 +39,35 @@ def fetch(name: str, filename: str, optional: Sequence[str] = ()) -> str:
 
     from huggingface_hub import errors, hf_hub_download
 
-    try:
+    with _explained(name, filename):
         path = hf_hub_download(name, filename)
+    for each in optional:
+        with _explained(name, each), suppress(errors.EntryNotFoundError):
+            hf_hub_download(name, each)
+    return path
+
+
+def list_files(name: str) -> list[str]:
+    from huggingface_hub import list_repo_files
+
+    with _explained(name, "files"):
+        return list_repo_files(name)
+
+
+@contextmanager
+def _explained(name: str, what: str) -> Iterator[None]:
+    from huggingface_hub import errors
+
+    try:
+        yield
     except errors.RemoteEntryNotFoundError:
-        raise UserError(f"The Hub model '{name}' has no {filename}. Name one that has, or give a path.") from None
+        raise UserError(f"The Hub model '{name}' has no {what}. Name one that has, or give a path.") from None
     except errors.GatedRepoError:
         raise UserError(f"'{name}' is gated. Accept its terms on the Hub, then run `hf auth login`.") from None
-    except (errors.HfHubHTTPError, errors.HFValidationError, errors.LocalEntryNotFoundError):
+    except Exception as error:  # the Hub's client raises its own errors and those of its HTTP library
+        if isinstance(error, OSError) and error.errno:
+            raise
         raise UserError(
-            f"'{name}' is not a path here, and its {filename} could not be fetched from the Hugging Face Hub. "
+            f"'{name}' is not a path here, and its {what} could not be fetched from the Hugging Face Hub. "
             "Check the spelling and the connection, or give the path of a local copy."
         ) from None
-    for each in optional:
-        try:
-            hf_hub_download(name, each)
-        except (errors.EntryNotFoundError, errors.HfHubHTTPError):
-            continue
-    return path

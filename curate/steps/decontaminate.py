@@ -27,7 +27,7 @@ class Decontaminate(Step):
 
     against: Annotated[list[ExistingPath], OneOrMore] = Field(min_length=1)
     """Benchmark files or folders, in any input format. Each row is an item, as is each line of a text file."""
-    fields: Annotated[list[str], OneOrMore] = []
+    fields: Annotated[list[str], OneOrMore] = Field(default=[])
     """The columns to look for. By default, all that hold text."""
     ngram: int = Field(13, ge=3, le=100)
     """How many words in a row make a match."""

@@ -28,7 +28,7 @@ class Pii(Step):
 
     kinds: Annotated[list[Kind], OneOrMore] = Field(default=["emails", "ips", "secrets"], min_length=1)
     """What to mask."""
-    placeholders: dict[Kind, str] = {}
+    placeholders: dict[Kind, str] = Field(default={})
     """Other text for a kind than email@example.com, 192.0.2.1 and <SECRET>."""
 
     def warm(self) -> None:

@@ -11,11 +11,11 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
-from numba import njit
 
 from curate.buffers import pack, unpack
 from curate.steps.pii import PLACEHOLDERS
 from curate.text.pii_patterns import KEY_PREFIXES, find_email, find_ipv4, find_ipv6, find_key, find_url_password
+from curate.text.scan import kernel
 
 _AT, _IPV4, _IPV6, _KEY = range(4)
 _FINDERS = {
@@ -34,7 +34,7 @@ for _prefix in KEY_PREFIXES:
     _STARTS_KEY[_prefix[0], _prefix[1]] = True
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _scan(
     data: np.ndarray,
     offsets: np.ndarray,
@@ -56,7 +56,7 @@ def _scan(
             run += 1
         for at in range(start, min(last, stop)):
             byte = data[np.uint64(at)]
-            run = (run + 1) & -np.int64(in_key[byte])
+            run = (run + 1) * in_key[byte]
             if not (is_sign[byte] | (run == _SHORTEST_KEY)) or at == first:
                 continue
             sort, place = -1, at

@@ -33,12 +33,12 @@ class Encoder:
         self._name = name or address
         tokenizer = _read(address)
         self._end_token = end_token or _default_end_token(address, tokenizer, self._name)
-        self._end_id = tokenizer.token_to_id(self._end_token)
         added = tokenizer.get_added_tokens_decoder()
-        if self._end_id is None:
+        if (end_id := tokenizer.token_to_id(self._end_token)) is None:
             hint = suggest(self._end_token, (token.content for token in added.values()))
             raise UserError(f"end_token: '{self._end_token}' is not in the vocabulary of {self._name}. {hint}")
-        if self._end_id in added and not added[self._end_id].special:
+        self._end_id: int = end_id
+        if end_id in added and not added[end_id].special:
             tokenizer.add_special_tokens([self._end_token])
 
         self._json = tokenizer.to_str().encode()

@@ -34,7 +34,7 @@ _UNPRINTED = [byte for byte in range(256) if byte not in _PRINTED]
 # How a byte-level vocabulary spells each byte.
 SPELLING = [chr(byte if byte in _PRINTED else 256 + _UNPRINTED.index(byte)) for byte in range(256)]
 
-# Every splitting pattern that gigatoken accepts ends a word between a letter and a space, or a Han character and a stop.
+# Every splitting pattern that gigatoken has ends a word between a letter and a space, or a Han character and a stop.
 _CUT = re.compile(rb"[a-z](?= [a-z])|[\xe5-\xe9][\x80-\xbf]{2}(?=\xe3\x80\x82)|" + MARKER.encode())
 _UNASSIGNED = normalizers.Replace(Regex(r"\p{Cn}"), "")
 _RECLASSIFIED = "\u0295\U0001171e"  # their general category changed in Unicode 17 and 16

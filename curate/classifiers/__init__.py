@@ -1,0 +1,1 @@
+"""Quality scorers: our own linear model and its training, fastText models, and Hub sequence classifiers."""
