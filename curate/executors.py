@@ -17,7 +17,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, TypeVar
@@ -146,8 +146,24 @@ def _run_on_ray(token: str, references: list[Any], function: Task, item: Any) ->
 
 
 @contextmanager
+def private_ray() -> Iterator[None]:
+    """Ray nodes started in here listen on loopback alone and contact nothing.
+
+    With the dashboard off, Ray's API server only gathers usage statistics, for which it asks the cloud providers'
+    metadata addresses even when reporting is off. No setting leaves it out.
+    """
+    from unittest import mock
+
+    with (
+        mock.patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
+        mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+        mock.patch("ray._private.node.Node.start_api_server"),
+    ):
+        yield
+
+
+@contextmanager
 def _ray(workers: int | None, shared: Any, gpus: int) -> Iterator[Executor]:
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     import ray
 
     ours = not ray.is_initialized()
@@ -155,7 +171,8 @@ def _ray(workers: int | None, shared: Any, gpus: int) -> Iterator[Executor]:
         address = os.environ.get("RAY_ADDRESS")
         where: dict[str, Any] = {} if address else {"num_cpus": workers or cores(), "include_dashboard": False}
         try:
-            ray.init(address or "local", log_to_driver=False, logging_level="ERROR", **where)
+            with nullcontext() if address else private_ray():
+                ray.init(address or "local", log_to_driver=False, logging_level="ERROR", **where)
         except ConnectionError:
             raise UserError(f"No Ray cluster answers at RAY_ADDRESS={address}. Start it, or unset that.") from None
     resources = ray.cluster_resources()

@@ -84,13 +84,25 @@ def _loosened(schema: Any) -> Any:
     return {"anyOf" if key == "oneOf" else key: item for key, item in schema.items()}
 
 
+def _mixture_schema() -> dict[str, Any]:
+    from curate.mixture.spec import RULES, MixtureSpec
+
+    schema = _loosened(MixtureSpec.model_json_schema())
+    models, properties = schema["$defs"], schema["properties"]
+    # A file that extends another may leave anything out, and change stages by name.
+    del schema["required"], models["StageSpec"]["required"]
+    properties["extends"] = {"type": "string", "description": "A mixture file or preset to start from."}
+    properties["stages"]["anyOf"][1] = {"type": "object", "additionalProperties": {"$ref": "#/$defs/StageSpec"}}
+    models["SourceSpec"] = {"anyOf": [{"type": "string"}, models["SourceSpec"]]}
+    models["Rule"] = {"anyOf": [{"enum": list(RULES)}, {"type": "array"}, models["Rule"]]}
+    return schema
+
+
 def json_schema(kind: str = "pipeline") -> dict[str, Any]:
     """For an editor's completion and checks in a "pipeline" or "mixture" file."""
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": f"curate {kind}"}
     if kind == "mixture":
-        from curate.mixture.spec import MixtureSpec
-
-        return _loosened(MixtureSpec.model_json_schema()) | dialect
+        return dialect | _mixture_schema()
     if kind != "pipeline":
         raise UserError(f"There is no schema for '{kind}'. {suggest(kind, ['pipeline', 'mixture'])}")
     steps = {name: step_class(name) for name in step_names()}

@@ -1,5 +1,7 @@
 """The `curate` command. Each module here declares commands and imports the code behind them only when they run."""
 
+import os
+import signal
 import sys
 from importlib import import_module
 
@@ -23,7 +25,14 @@ def build_app() -> typer.Typer:
     return app
 
 
+def _interrupt(*_: object) -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    os.write(2, b"\nStopped. Finished work is saved: run the same command again to resume.\n")
+    raise KeyboardInterrupt
+
+
 def main() -> None:
+    signal.signal(signal.SIGINT, _interrupt)
     try:
         build_app()(prog_name="curate")
     except (UserError, RunError, OSError) as error:

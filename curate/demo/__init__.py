@@ -62,9 +62,8 @@ def run_demo(out: str | os.PathLike[str], workers: int | None = None) -> dict[st
             console.say(f"\n{number}. curate run {name}.yaml --out corpora/{name}")
             print_summary(run(f"{folder}/{name}.yaml", out=f"{folder}/corpora/{name}", workers=workers))
 
-        from curate_train.display import show_score
-
         from curate_train import score
+        from curate_train.display import show_score
 
         command = f"curate score {' '.join(f'{name}.yaml' for name in MIXTURES)} --model tiny --seeds 2 --out score"
         console.say(f"\n4. {command}")

@@ -21,7 +21,7 @@ from curate.corpus import Corpus, is_corpus
 from curate.readers.discovery import Source
 from curate.steps.base import Step
 
-_LIBRARIES = ("fastwarc", "ftfy", "pyarrow", "pycld2", "resiliparse", "selectolax", "tokenizers", "trafilatura")
+_LIBRARIES = ("ftfy", "langcodes", "pyarrow", "pycld2", "resiliparse", "stopwordsiso", "tokenizers", "trafilatura")
 
 
 def fingerprint(*parts: Any) -> str:

@@ -51,7 +51,7 @@ def marks(places: Mapping[str, float], dash: str = "dot") -> Chart:
 
 
 def histogram(series: Sequence[tuple[str, str, np.ndarray]], x: str, threshold: float | None = None) -> Chart:
-    """Stacks (name, colour, values). The outer half percents fall into the end bins, and a long tail gets a log axis."""
+    """Stacks (name, colour, values). Outliers fall into the end bins, and a long tail gets a log axis."""
     everything = np.sort(np.concatenate([values for _, _, values in series]))
     ends = [everything[len(everything) // 200], everything[-1 - len(everything) // 200]]
     low, high = min([*ends, threshold or ends[0]]), max([*ends, threshold or ends[1]])

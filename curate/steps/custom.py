@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import inspect
 import os
 import sys
@@ -11,11 +12,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, ClassVar, get_type_hints
+from itertools import accumulate, product
+from operator import truediv
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, TypeGuard, get_type_hints
 
 import xxhash
 from pydantic import create_model
 
+from curate import storage
 from curate.config import Address
 from curate.errors import UserError, suggest
 from curate.steps.base import ITS_VALUE, Columns, Rule, Step
@@ -36,9 +41,27 @@ class Drop:
     reason: str
 
 
-def _is_users(module: Any) -> bool:
-    file = getattr(module, "__file__", None)
-    return isinstance(file, str) and os.path.isfile(file) and not file.startswith((*_INSTALLED, _CURATE))
+def _is_users(file: str | None) -> TypeGuard[str]:
+    return file is not None and file.endswith(".py") and not file.startswith((*_INSTALLED, _CURATE))
+
+
+def source_files(file: str) -> list[Address]:
+    """A module's file, and the user's own files that it imports, at any depth and inside functions too."""
+    found = [file]
+    for each in found:
+        nodes = ast.walk(ast.parse(storage.read_bytes(each)))
+        imports = [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
+        for node in imports:
+            start = [node.module] if isinstance(node, ast.ImportFrom) and node.module else []
+            level = getattr(node, "level", 0)
+            roots = [Path(each).parents[level - 1]] if level else map(Path, [os.path.dirname(each), *sys.path])
+            for root, alias in product(roots, node.names):
+                for path in accumulate(".".join([*start, alias.name]).split("."), truediv, initial=root):
+                    candidates = map(os.path.abspath, (f"{path}.py", path / "__init__.py"))
+                    found += [
+                        name for name in candidates if _is_users(name) and name not in found and os.path.isfile(name)
+                    ]
+    return list(map(Address, found))
 
 
 def load_object(target: str, base: str | None) -> Any:
@@ -60,7 +83,10 @@ def load_object(target: str, base: str | None) -> Any:
     finally:
         sys.dont_write_bytecode = bytecode
         sys.path[:] = sys.path[len(folders) :] + [each for each in folders if each not in sys.path[len(folders) :]]
-        _users_modules.update(name for name in set(sys.modules) - loaded if _is_users(sys.modules[name]))
+        files = {name: getattr(sys.modules[name], "__file__", None) for name in set(sys.modules) - loaded}
+        _users_modules.update(
+            name for name, file in files.items() if _is_users(file) and file.startswith(tuple(folders))
+        )
     if not callable(getattr(module, name, None)):
         known = [each for each, value in vars(module).items() if inspect.isfunction(value)]
         raise UserError(f"{module_name} has no function '{name}'. {suggest(name, known)}")
@@ -73,9 +99,8 @@ def _dependencies(value: Any, seen: set[int]) -> Iterator[Any]:
         return
     inner: list[Any] = []
     if isinstance(value, types.ModuleType):
-        if _is_users(value):
-            yield Address(os.path.abspath(str(value.__file__)))
-            inner = [each if inspect.ismodule(each) else inspect.getmodule(each) for each in vars(value).values()]
+        if _is_users(file := getattr(value, "__file__", None)):
+            yield source_files(file)
     elif isinstance(value, types.CodeType):
         yield xxhash.xxh3_64_hexdigest(value.co_code + repr(value.co_names).encode())
         inner = list(value.co_consts)
@@ -120,10 +145,7 @@ class Custom(Step):
         function = type(self).function
         if type(self).target is None:
             return list(_dependencies(function, set()))
-        module = inspect.unwrap(function).__globals__
-        roots = (each if inspect.ismodule(each) else inspect.getmodule(each) for each in module.values())
-        seen: set[int] = set()
-        return [Address(module["__file__"]), *(found for root in roots for found in _dependencies(root, seen))]
+        return source_files(inspect.getfile(inspect.unwrap(function)))
 
     def warm(self) -> None:
         """The function may need columns that only real documents have."""

@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
-from curate.config import Address
 from curate.errors import UserError, require, suggest
 from curate.steps.base import ITS_VALUE, Columns, Rule, Step
-from curate.steps.custom import as_columns, load_object
+from curate.steps.custom import as_columns, load_object, source_files
 
 if TYPE_CHECKING:
     from curate.batch import Batch
@@ -60,7 +59,7 @@ class Datatrove(Step):
         return []
 
     def identity(self) -> Any:
-        return version("datatrove"), Address(getfile(self._class))
+        return version("datatrove"), source_files(getfile(self._class))
 
     def warm(self) -> None:
         self._build()
