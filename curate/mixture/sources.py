@@ -143,6 +143,11 @@ def _without_corpus(spec: SourceSpec) -> Source:
 
 def _check_tokenizers(sources: dict[str, Source], config: Config) -> None:
     known = [(name, source.tokenizer) for name, source in sources.items() if source.tokenizer]
+    named = {file.tokenizer_name: name for name, each in sources.items() for file in each.files if file.tokenizer_name}
+    if not known and len(named) > 1:
+        (one, first), (other, name) = list(named.items())[:2]
+        cause = f"files of '{first}' name the tokenizer {one}, and of '{name}', {other}"
+        raise config.error(["sources", name], f"{cause}. If these are the same, give `tokenizer:`.")
     for name, source in sources.items() if known else ():
         first, tokenizer = known[0]
         if source.files and source.tokenizer is None:

@@ -160,7 +160,7 @@ class MixtureSpec(Settings):
     seed: int = Field(0, ge=0, lt=1 << 63)
     max_epochs: float | None = Field(4.0, gt=0)
     """How often a document may be read, over all sources that hold it. null lifts the limit."""
-    sources: dict[Name, SourceSpec] = Field(min_length=1, max_length=2000)
+    sources: dict[Name, SourceSpec] = Field(min_length=1, max_length=4000)
     groups: dict[Name, Weights] = Field({})
     """Names that share out their weight among sources or other groups."""
     weights: Weights | None = None
@@ -244,6 +244,8 @@ def _flatten(config: Config, depth: int = 0) -> dict[str, Any]:
 
 def _override(config: Config, data: dict[str, Any], key: str, value: Any) -> None:
     section, name, rest = [*key.split(".", 2), "", ""][:3]
+    if key == "weights":
+        data.pop("stages", None)
     if section == "stages" and rest:
         index = _stage_index(config, data.get("stages"), name)
         data["stages"] = [dict(stage) for stage in data["stages"]]

@@ -55,6 +55,7 @@ class TokenFile:
     n_tokens: int
     fingerprint: str
     highest_sampled_id: int
+    tokenizer_name: str  # as nanotron's .metadata gives it, or empty
 
     def open(self) -> tuple[np.ndarray, Sequence[int]]:
         """The ids, and the offsets of the documents."""
@@ -94,13 +95,18 @@ def _megatron_layout(path: str) -> tuple[str, int | None]:
     return MEGATRON_TYPES[code], pointer // np.dtype(MEGATRON_TYPES[code]).itemsize + length
 
 
+def _metadata(path: str) -> tuple[str, str]:
+    """The tokenizer's name and the bytes in an id, each empty if unknown."""
+    text = storage.read_bytes(f"{path}.metadata").decode(errors="replace") if os.path.exists(f"{path}.metadata") else ""
+    name, _, width = text.partition("\n")[0].strip().rpartition("|")
+    return "" if name.startswith("Unknown Tokenizer") else name, width
+
+
 def _nanotron_layout(path: str) -> tuple[str, int | None]:
-    size, tokens, width = os.path.getsize(path), None, ""
+    tokens, width = None, _metadata(path)[1]
     if os.path.exists(f"{path}.index"):
         tokens = int.from_bytes(_mapped(f"{path}.index")[-8:].tobytes(), "little")
-        width = str(size // tokens) if tokens else "2"
-    if os.path.exists(f"{path}.metadata"):
-        width = storage.read_bytes(f"{path}.metadata").decode(errors="replace").partition("\n")[0].strip()[-1:]
+        width = width or (str(os.path.getsize(path) // tokens) if tokens else "2")
     if width not in ("2", "4"):
         raise UserError(
             f"{path} has no sound .metadata or .index file beside it to give the width of its ids. Add one."
@@ -116,7 +122,8 @@ def _describe(path: str) -> TokenFile:
         raise UserError(f"{path} is cut off, or does not match its index. Copy or write it again.")
     starts = np.linspace(0, max(len(content) - SAMPLE_BYTES, 0), SAMPLES).astype(np.int64) // 8 * 8
     sample = np.concatenate([content[start : start + SAMPLE_BYTES + 8] for start in starts]).view(dtype)
-    return TokenFile(path, dtype, count, xxhash.xxh3_128_hexdigest(sample.data, seed=count), int(sample.max(initial=0)))
+    fingerprint = xxhash.xxh3_128_hexdigest(sample.data, seed=count)
+    return TokenFile(path, dtype, count, fingerprint, int(sample.max(initial=0)), _metadata(path)[0])
 
 
 def _is_token_file(path: str) -> bool:

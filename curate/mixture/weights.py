@@ -19,7 +19,7 @@ from curate.errors import suggest
 from curate.mixture.schedule import Stage
 from curate.mixture.spec import MixtureSpec, Rule, Weights
 
-MAX_GROUP_DEPTH = 20
+MAX_GROUP_DEPTH, MAX_GROUP_USES = 20, 10_000
 SLACK = 1 + 1e-6  # for weights that were written down with few digits
 
 
@@ -42,15 +42,18 @@ def _normalised(weights: np.ndarray) -> np.ndarray:
 def _fill(chosen: np.ndarray, limits: Limits, total: float, grain: float) -> np.ndarray:
     """Raises the shares together toward a total. One that meets a limit stops, at a multiple of `grain`."""
     shares, rising = np.zeros(len(chosen)), chosen.copy()
+    rates, room = limits.epochs @ rising, limits.room.copy()
     while rising.any():
-        rates = limits.epochs @ rising
-        levels = np.divide(limits.room - limits.epochs @ shares, rates, np.full(len(rates), np.inf), where=rates > 0)
+        levels = np.divide(room, rates, np.full(len(rates), np.inf), where=rates > 0)
         even = (total - math.fsum(shares)) / rising.sum()
         if even <= levels.min():
             return shares + even * rising
         stopped = rising & (limits.epochs[levels.argmin()] > 0)
         shares[stopped] = max(levels.min() * (1 + 1e-12), 0) // grain * grain
         rising &= ~stopped
+        touched = limits.epochs[:, stopped].any(axis=1)
+        rates[touched] = limits.epochs[touched] @ rising
+        room[touched] = limits.room[touched] - limits.epochs[touched] @ shares
     return shares
 
 
@@ -78,7 +81,7 @@ class Weigher:
     repeats: np.ndarray
 
     def __post_init__(self) -> None:
-        self.names = list(self.spec.sources)
+        self.names, self._uses = list(self.spec.sources), 0
         # A stage's weights govern half of its own ramp and half of the next one.
         ramps = np.array([stage.ramp_steps for stage in self.stages] + [0]) * (self.spec.batch_tokens / 2)
         self.tokens = np.array([stage.tokens for stage in self.stages]) + np.diff(ramps)
@@ -126,8 +129,10 @@ class Weigher:
         total = math.fsum(weights.values())
         if not total:
             raise self.config.error(place, "no weight is above zero. Give at least one source a weight.")
-        if depth == MAX_GROUP_DEPTH:
-            raise self.config.error(place, f"groups contain themselves, or nest over {depth} deep. Flatten them.")
+        self._uses = self._uses + 1 if depth else 0
+        if depth == MAX_GROUP_DEPTH or self._uses > MAX_GROUP_USES:
+            limits_passed = f"nest over {MAX_GROUP_DEPTH} deep, or unfold to over {MAX_GROUP_USES:,}"
+            raise self.config.error(place, f"groups contain themselves, {limits_passed}. Flatten them.")
         shares = np.array([weights.get(name, 0) / total for name in self.names])
         for name in sorted(weights.keys() & self.spec.groups.keys()):
             if part := weights[name] / total:

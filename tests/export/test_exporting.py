@@ -180,3 +180,11 @@ def test_the_command_exports_a_mixture_file_and_names_a_wrong_format(cli, mixtur
     )
     with pytest.raises(UserError, match="Did you mean 'llmc'"):
         export_as(mixture, "llm.c", tmp_path / "other")
+
+
+def test_an_export_to_an_object_store_replaces_the_last_one(corpus, tmp_path):
+    out = f"memory://{tmp_path}"
+    export_as(corpus.path, "llmc", out)
+    record = export_as(corpus.path, "nanotron", out)
+    assert set(storage.walk(out)) == {*record["files"], "export.json", ".curate"}
+    assert np.frombuffer(storage.read_bytes(f"{out}/train/tokens.ds"), f"<u{width(corpus)}").tolist() == corpus.tokens()

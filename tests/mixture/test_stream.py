@@ -102,9 +102,9 @@ def test_any_number_of_ranks_shares_out_the_same_global_batch(mix, world_size):
 
 
 @pytest.mark.filterwarnings("ignore:This DataLoader will create")
-def test_two_ranks_with_three_workers_each_read_seven_shards_once(mix):
+def test_two_ranks_with_three_workers_each_read_seven_shards_once(mix, web, code):
     data = pytest.importorskip("torch.utils.data")
-    mixture = mix(stages=TWO_STAGES)
+    mixture = mix(stages=TWO_STAGES, sources={"web": {"path": web.path, "where": "score > 0"}, "code": code.path})
     loaders = [data.DataLoader(mixture, batch_sampler=mixture.sampler(rank, 2, 30), num_workers=3) for rank in (0, 1)]
     assert len(loaders[0]) == 70
     loaded = [row for step in zip(*loaders, strict=True) for batch in step for row in batch["input_ids"].tolist()]

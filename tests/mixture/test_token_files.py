@@ -72,3 +72,12 @@ def test_a_wrong_tokenizer_or_a_condition_is_refused(mix, web, tmp_path):
     for options, message in (({"tokenizer": small}, "has only 500"), ({"where": "score > 1"}, "have no columns")):
         with pytest.raises(UserError, match=message):
             mix(sources={"web": {"path": tmp_path / "out"} | options}, weights="natural")
+
+
+def test_files_whose_metadata_name_different_tokenizers_are_refused(mix, tmp_path):
+    for name in ("gpt2", "llama"):
+        np.arange(9000, dtype="<u2").tofile(tmp_path / f"{name}.ds")
+        (tmp_path / f"{name}.ds.metadata").write_text(f"{name}|2\n9000")
+    assert mix(sources={"web": tmp_path / "gpt2.ds"}, weights="natural").trace(0) == ["gpt2.ds:0"]
+    with pytest.raises(UserError, match="'web' name the tokenizer gpt2, and of 'code', llama"):
+        mix(sources={"web": tmp_path / "gpt2.ds", "code": tmp_path / "llama.ds"})

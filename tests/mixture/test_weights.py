@@ -99,3 +99,9 @@ def test_baselines_and_caps_respect_overlaps_and_the_other_stages(mix, web, code
     assert mixture.with_weights({"good": cap, "code": 1 - cap}, "b").weights("a") == mixture.weights("a")
     with pytest.raises(UserError, match="max_epochs"):
         mixture.with_weights({"good": cap + 0.01, "code": 0.99 - cap}, "b")
+
+
+def test_groups_that_unfold_without_end_are_refused():
+    groups = {f"g{level}{n}": {f"g{level + 1}{m}": 1 for m in "abcd"} for level in range(15) for n in "abcd"}
+    with pytest.raises(UserError, match="unfold to over 10,000"):
+        sized(groups=groups | {f"g15{n}": ["web"] for n in "abcd"}, weights={"g0a": 1})
