@@ -8,12 +8,12 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from curate.extraction import vocabulary as v
 from curate.extraction.layout import Layout
 from curate.extraction.scopes import BY_TEXT, SCOPES, SECTION, Scopes, find_scopes
 from curate.extraction.vocabulary import look_up, mix
+from curate.text.scan import kernel
 
 # Amounts, which are pooled over scopes.
 SIZE, COUNT, LINKED, PROSE, CUED = range(5)
@@ -39,8 +39,10 @@ class Description(NamedTuple):
     features: np.ndarray
     scopes: Scopes
 
-    def hint(self, name: str) -> np.ndarray:
-        return self.features[HINTS + v.HINT_BITS[name]]
+    def within(self, hints: str, below: float = 2) -> np.ndarray:
+        """Whether each block is in an element that has one of these hints, and under this share of the page."""
+        shares = self.features[[HINTS + v.HINT_BITS[name] for name in hints.split()]]
+        return np.logical_or.reduce((shares > 0) & (shares < below))
 
     def pooled(self, amount: int, scope: int) -> np.ndarray:
         """An amount such as LINKED, as a fraction of the text in a scope of each block."""
@@ -68,7 +70,7 @@ def describe(layout: Layout) -> Description:
     return Description(features, scopes)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _read_blocks(
     blocks: np.ndarray,
     text: np.ndarray,
@@ -141,7 +143,7 @@ def _read_blocks(
         digests[index] = digest
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _find_headline(elements: np.ndarray, blocks: np.ndarray, summarised: np.ndarray) -> int:
     """The block, by preference a top heading, that best repeats the page's title."""
     headline, best = 0, 0.0
@@ -153,7 +155,7 @@ def _find_headline(elements: np.ndarray, blocks: np.ndarray, summarised: np.ndar
     return headline
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _place_blocks(
     elements: np.ndarray,
     blocks: np.ndarray,

@@ -9,11 +9,10 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
-from numba.extending import register_jitable
 
 from curate.extraction import vocabulary as v
-from curate.extraction.vocabulary import look_up, mix
+from curate.extraction.vocabulary import helper, look_up, mix
+from curate.text.scan import kernel
 
 # Elements refer to each other by position, a parent comes before its children, and 0 is the root or "none".
 ELEMENT = np.dtype(
@@ -78,10 +77,10 @@ def lay_out(page: np.ndarray, tokens: np.ndarray) -> Layout:
     return Layout(elements[:n_elements], blocks[:n_blocks], text, summary[:n_summary])
 
 
-@register_jitable
+@helper
 def _entity(page: np.ndarray, start: int, end: int, table: np.ndarray) -> tuple[int, int]:
     """What the "&" at `start` stands for, as UTF-8 bytes packed low first, and the position after it."""
-    packed, after = np.int64(_AMPERSAND), start + 1
+    packed, after = _AMPERSAND, start + 1
     if start + 2 >= end or page[start + 1] != _HASH:
         name = v.ENTITY
         for at in range(start + 1, min(end, start + 34)):
@@ -114,7 +113,7 @@ def _entity(page: np.ndarray, start: int, end: int, table: np.ndarray) -> tuple[
     return packed << 8 | (0xFF80 >> extra) & 255 | code, after
 
 
-@register_jitable
+@helper
 def _character(page: np.ndarray, at: int, end: int, table: np.ndarray) -> tuple[int, int]:
     """The character or entity at `at`, packed likewise, and the position after it."""
     packed = page[at] + 0
@@ -126,7 +125,7 @@ def _character(page: np.ndarray, at: int, end: int, table: np.ndarray) -> tuple[
     return packed, at + length
 
 
-@register_jitable
+@helper
 def _copy_text(
     page: np.ndarray, at: int, end: int, table: np.ndarray, out: np.ndarray, start: int, size: int, verbatim: bool
 ) -> int:
@@ -143,7 +142,7 @@ def _copy_text(
             at += 1
         if packed <= _SPACE:
             if verbatim:
-                if packed == _NEWLINE or packed == _TAB or packed == _SPACE:  # noqa: SIM109 (`in` compiles to a loop)
+                if packed in (_NEWLINE, _TAB, _SPACE):
                     out[size] = packed
                     size += 1
             elif size > start and out[np.uint32(size - 1)] != _SPACE and packed:
@@ -159,7 +158,7 @@ def _copy_text(
     return size
 
 
-@register_jitable
+@helper
 def _finish(block: Any, text: np.ndarray, end: int) -> bool:
     """Trims a block, keeping the indentation of its first line. Returns whether anything is left."""
     while end > block.start and text[end - 1] <= _SPACE:
@@ -173,7 +172,7 @@ def _finish(block: Any, text: np.ndarray, end: int) -> bool:
     return end > block.start
 
 
-@register_jitable
+@helper
 def _closed_by(token: Any, elements: np.ndarray, innermost: np.ndarray, top: int) -> int:
     """The open element that a tag ends, or 0. Nothing but its own end tag reaches out of a table."""
     kind = token.kind
@@ -181,16 +180,16 @@ def _closed_by(token: Any, elements: np.ndarray, innermost: np.ndarray, top: int
     if not token.closing:
         if kind == v.ITEM:
             target = target if target > max(innermost[v.BULLETS], innermost[v.NUMBERS]) else 0
-        elif kind == v.TERM or kind == v.HEADING:
+        elif kind in (v.TERM, v.HEADING):
             target = target if target == elements[top].box else 0
-        elif kind != v.CELL and kind != v.ROW and kind != v.LINK:
+        elif kind not in (v.CELL, v.ROW, v.LINK):
             target = 0
         if target <= innermost[v.TABLE] and token.block and elements[elements[top].box].kind == v.PARAGRAPH:
             target = elements[top].box
     return target if target >= innermost[v.TABLE] else 0
 
 
-@register_jitable
+@helper
 def _open(token: Any, elements: np.ndarray, innermost: np.ndarray, top: int, new: int) -> None:
     element, parent, kind = elements[new], elements[top], token.kind
     element.kind, element.parent, element.depth = kind, top, parent.depth + 1
@@ -214,7 +213,7 @@ def _open(token: Any, elements: np.ndarray, innermost: np.ndarray, top: int, new
         elements[element.group].next_number += min(max(token.number, 1), 16) if kind == v.CELL else 1
 
 
-@register_jitable
+@helper
 def _joint(page: np.ndarray, tokens: np.ndarray, index: int, last: int, table: np.ndarray) -> int:
     """The byte that belongs between text ending in `last` and the text at `index`, or 0."""
     token, before = tokens[index], tokens[index - 1]
@@ -231,7 +230,7 @@ def _joint(page: np.ndarray, tokens: np.ndarray, index: int, last: int, table: n
     return _SPACE if apart else 0
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _lay_out(
     page: np.ndarray,
     tokens: np.ndarray,
@@ -242,12 +241,12 @@ def _lay_out(
     text: np.ndarray,
     summary: np.ndarray,
 ) -> tuple[int, int, int]:
-    top = n_blocks = n_summary = size = start = images = tags = last_link = np.int64(0)
+    top = n_blocks = n_summary = size = start = images = tags = last_link = 0
     n_elements, breaks = 1, 2
     for index in range(len(tokens)):
         token, element, block = tokens[index], elements[top], blocks[n_blocks]
         kind, verbatim = token.kind, innermost[v.PRE] > 0
-        if kind == v.TEXT or kind == v.MATH:
+        if kind in (v.TEXT, v.MATH):
             # A formula's source is usually hidden beside its picture.
             if token.start == token.end or (element.silent and (kind == v.TEXT or element.hints & v.NEVER)):
                 continue

@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, register_jitable
+from numba.extending import intrinsic
 
 from curate.extraction import vocabulary as v
-from curate.extraction.vocabulary import look_up, mix
+from curate.extraction.vocabulary import helper, look_up, mix
+from curate.text.scan import kernel
 
 TOKEN = np.dtype(
     [
@@ -54,25 +55,25 @@ def _memchr(_: Any, address: Any, byte: Any, length: Any) -> Any:
     return types.intp(types.intp, types.int32, types.intp), generate
 
 
-@register_jitable
+@helper
 def _find(page: np.ndarray, byte: int, at: int) -> int:
     """The next position of a byte, or the page's length."""
     base = np.intp(page.ctypes.data)
-    found = _memchr(base + at, byte, max(len(page) - at, 0))  # type: ignore[call-arg]
+    found: int = _memchr(base + at, byte, max(len(page) - at, 0))  # type: ignore[call-arg]
     return found - base if found else len(page)
 
 
-@register_jitable
+@helper
 def _lower(byte: int) -> int:
     return byte + 32 if 65 <= byte <= 90 else byte + 0
 
 
-@register_jitable
+@helper
 def _ends_name(byte: int) -> bool:
-    return byte <= _SPACE or byte == _GREATER or byte == _SLASH
+    return byte <= _SPACE or byte in (_GREATER, _SLASH)
 
 
-@register_jitable
+@helper
 def _comment_end(page: np.ndarray, at: int) -> int:
     """The position after a comment, doctype or processing instruction that starts at `at`."""
     end = _find(page, _GREATER, at)
@@ -82,7 +83,7 @@ def _comment_end(page: np.ndarray, at: int) -> int:
     return end + 1
 
 
-@register_jitable
+@helper
 def _end_tag(page: np.ndarray, at: int, name: int, length: int) -> int:
     """Where the next end tag with the name found at `name` starts, or the page's length."""
     at = _find(page, _LESS, at)
@@ -97,7 +98,7 @@ def _end_tag(page: np.ndarray, at: int, name: int, length: int) -> int:
     return len(page)
 
 
-@register_jitable
+@helper
 def _name_hints(page: np.ndarray, start: int, end: int, table: np.ndarray) -> tuple[int, int]:
     """The hints in a list of names such as "post-body sideBar", and a hash of its letters."""
     hints, style, word, name, previous = 0, 0, v.WORD, v.CLASS_NAME, 0
@@ -120,7 +121,7 @@ def _name_hints(page: np.ndarray, start: int, end: int, table: np.ndarray) -> tu
     return hints, style
 
 
-@register_jitable
+@helper
 def _style_hides(page: np.ndarray, start: int, end: int) -> bool:
     word = previous = 0
     for at in range(start, end + 1):
@@ -134,7 +135,7 @@ def _style_hides(page: np.ndarray, start: int, end: int) -> bool:
     return False
 
 
-@register_jitable
+@helper
 def _read_attributes(page: np.ndarray, at: int, table: np.ndarray, token: Any) -> int:
     """Fills in what the attributes say, and returns the position of the tag's ">" or the page's length."""
     size = len(page)
@@ -185,10 +186,10 @@ def _read_attributes(page: np.ndarray, at: int, table: np.ndarray, token: Any) -
     return at
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _tokenize(page: np.ndarray, table: np.ndarray, max_elements: int, unclosed: np.ndarray, tokens: np.ndarray) -> int:
     size = len(page)
-    count = elements = at = text = np.int64(0)
+    count = elements = at = text = 0
     while text < size:
         if elements > max_elements or count + 2 > len(tokens):
             return -1
@@ -196,7 +197,7 @@ def _tokenize(page: np.ndarray, table: np.ndarray, max_elements: int, unclosed: 
         second = page[start + 1] + 0 if start + 1 < size else 0
         name = start + 2 if second == _SLASH else start + 1
         is_tag = name < size and 97 <= page[name] | 32 <= 122
-        if start < size and not (is_tag or second == _BANG or second == _QUESTION or second == _SLASH):  # noqa: SIM109
+        if start < size and not (is_tag or second in (_BANG, _QUESTION, _SLASH)):
             at = start + 1
             continue
         if start > text:

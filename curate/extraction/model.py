@@ -9,14 +9,13 @@ from __future__ import annotations
 
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import register_jitable
 
 from curate.extraction.features import FEATURES, Description
+from curate.text.scan import kernel
 
 WEIGHTS = Path(__file__).with_name("weights.npz")
 VERSION = 1
@@ -57,32 +56,28 @@ def load_model(path: Path = WEIGHTS) -> Model:
         return Model(Forest(stored["arr_0"], stored["arr_1"]), Forest(stored["arr_2"], stored["arr_3"]))
 
 
-@register_jitable
-def _read(split: Any, features: np.ndarray, start: int) -> tuple[np.ndarray, float, int]:
-    return features[split.feature, start:], split.threshold, split.leaves_left
-
-
-@njit(cache=True, nogil=True)
+@kernel
 def _add_trees(
     splits: np.ndarray, leaves: np.ndarray, features: np.ndarray, left: np.ndarray, odds: np.ndarray
 ) -> None:
     every = np.uint32(EVERY_LEAF)
     for start in range(0, len(odds), _CHUNK):
         sums = odds[start : start + _CHUNK]
-        for tree in range(len(splits)):
+        for number, tree in enumerate(splits):
             for block in range(len(sums)):
                 left[block] = every
             for index in range(0, LEAVES, 4):  # four splits for each pass over `left` is twice as fast as one
-                a, a_limit, a_left = _read(splits[tree, index], features, start)
-                b, b_limit, b_left = _read(splits[tree, index + 1], features, start)
-                c, c_limit, c_left = _read(splits[tree, index + 2], features, start)
-                d, d_limit, d_left = _read(splits[tree, index + 3], features, start)
+                a, b, c, d = tree[index], tree[index + 1], tree[index + 2], tree[index + 3]
+                a_values, a_limit, a_left = features[a.feature, start:], a.threshold, a.leaves_left
+                b_values, b_limit, b_left = features[b.feature, start:], b.threshold, b.leaves_left
+                c_values, c_limit, c_left = features[c.feature, start:], c.threshold, c.leaves_left
+                d_values, d_limit, d_left = features[d.feature, start:], d.threshold, d.leaves_left
                 for block in range(len(sums)):
                     left[block] &= (
-                        (a_left if a[block] > a_limit else every)
-                        & (b_left if b[block] > b_limit else every)
-                        & (c_left if c[block] > c_limit else every)
-                        & (d_left if d[block] > d_limit else every)
+                        (a_left if a_values[block] > a_limit else every)
+                        & (b_left if b_values[block] > b_limit else every)
+                        & (c_left if c_values[block] > c_limit else every)
+                        & (d_left if d_values[block] > d_limit else every)
                     )
             for block in range(len(sums)):
-                sums[block] += leaves[tree, trailing_zeros(left[block])]
+                sums[block] += leaves[number, trailing_zeros(left[block])]  # type: ignore[call-arg, index]

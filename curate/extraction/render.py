@@ -7,13 +7,13 @@ no other markup: fences, rules and "#" would count against a page in the quality
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 
 from curate.extraction import vocabulary as v
 from curate.extraction.features import Description
 from curate.extraction.layout import Layout
 from curate.extraction.scopes import BY_TEXT
 from curate.extraction.selection import select
+from curate.text.scan import kernel
 
 _SPACE, _NEWLINE, _DASH, _DOT, _BAR, _ZERO = b" \n-.|0"
 _MAX_INDENT, _MAX_EMPTY_CELLS = 6, 8
@@ -29,7 +29,7 @@ def render(layout: Layout, description: Description, scores: np.ndarray) -> byte
     return out[: _write(elements, blocks, text, keep, rows, originals, paths, out)].tobytes()
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _write(
     elements: np.ndarray,
     blocks: np.ndarray,

@@ -9,11 +9,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from curate.extraction import vocabulary as v
 from curate.extraction.layout import Layout
 from curate.extraction.vocabulary import mix
+from curate.text.scan import kernel
 
 # UNIT is the list or table that a block is part of, and CONTAINER the element that holds that and more.
 # BRANCH is the outermost ancestor with under half of the page's text, TWIG the same for an eighth.
@@ -47,7 +47,7 @@ def find_scopes(layout: Layout, sizes: np.ndarray, digests: np.ndarray, headline
     return Scopes(starts, ends, groups, spans)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _group(keys: np.ndarray, slots: np.ndarray, groups: np.ndarray) -> None:
     mask = slots.shape[1] - 1
     for by in range(len(keys)):
@@ -60,7 +60,7 @@ def _group(keys: np.ndarray, slots: np.ndarray, groups: np.ndarray) -> None:
             groups[by, index] = slots[by, slot] - 1
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _measure_spans(elements: np.ndarray, boxes: np.ndarray, sizes: np.ndarray, spans: np.ndarray) -> None:
     for index in range(len(boxes)):
         span = spans[boxes[index]]
@@ -81,10 +81,10 @@ def _measure_spans(elements: np.ndarray, boxes: np.ndarray, sizes: np.ndarray, s
             if element.group:
                 span.unit = spans[element.group].unit
             else:
-                span.unit = outer.unit if within == v.ITEM or within == v.CELL or element.kind == v.TERM else at
+                span.unit = outer.unit if within in (v.ITEM, v.CELL) or element.kind == v.TERM else at
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _bound_scopes(
     elements: np.ndarray,
     boxes: np.ndarray,
@@ -118,7 +118,7 @@ def _bound_scopes(
         end[SAME_PATH], end[SAME_SHAPE] = start[SAME_PATH] + 1, start[SAME_SHAPE] + 1
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _pool(
     measures: np.ndarray, starts: np.ndarray, ends: np.ndarray, groups: np.ndarray, sums: np.ndarray, out: np.ndarray
 ) -> None:

@@ -6,12 +6,12 @@ The model has seen few small, plain pages and little mathematics, so a few rules
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 
 from curate.extraction import vocabulary as v
 from curate.extraction.features import CUED, LINKED, LINKS, SIZE, Description
 from curate.extraction.layout import Layout
 from curate.extraction.scopes import BY_PATH, BY_TEXT, CONTAINER, ITSELF, UNIT
+from curate.text.scan import kernel
 
 # Past these, a table lays out a page rather than holding data.
 _MAX_CELL_BYTES, _MAX_CELL_BLOCKS = 600, 4
@@ -28,15 +28,14 @@ def select(layout: Layout, description: Description, scores: np.ndarray) -> tupl
 
 
 def _discounts(description: Description) -> np.ndarray:
-    hint, linked = description.hint, description.pooled(LINKED, ITSELF)
+    within, linked = description.within, description.pooled(LINKED, ITSELF)
     factors = np.ones_like(linked)
-    # When such an element holds most of a page, it was left open, or a script was to reveal it.
-    for name in "nav_tag", "footer_tag", "aside_tag":
-        factors[(hint(name) > 0) & (hint(name) < 0.8)] = 0.2
     if len(factors) <= _SMALL_PAGE_BLOCKS:
         factors[(linked > 0.6) & (description.features[LINKS] > 1)] = 0.2  # a menu without the tag
-    factors[(hint("hidden") > 0) & (hint("hidden") < 0.6) & (hint("faq") == 0)] = 0.1
-    factors[(hint("nav_tag") + hint("footer_tag") > 0) & (linked > 0.8)] = 0
+    # When such an element holds most of a page, it was left open, or a script was to reveal it.
+    factors[within("nav_tag footer_tag aside_tag", below=0.8)] = 0.2
+    factors[within("hidden", below=0.6) & ~within("faq")] = 0.1
+    factors[within("nav_tag footer_tag") & (linked > 0.8)] = 0
     return factors
 
 
@@ -53,10 +52,10 @@ def _with_structures(description: Description, scores: np.ndarray) -> np.ndarray
 
     On a small page, so is any plain block.
     """
-    hint, sizes, scopes = description.hint, description.features[SIZE], description.scopes
-    structured = hint("li") + hint("table") + hint("code") + hint("quote") + hint("formula") > 0
-    structured |= len(scores) <= _SMALL_PAGE_BLOCKS
+    within, sizes, scopes = description.within, description.features[SIZE], description.scopes
+    structured = within("li table code quote formula") | (len(scores) <= _SMALL_PAGE_BLOCKS)
     plain = description.pooled(LINKED, UNIT) + description.pooled(CUED, UNIT) < 0.3
+    plain &= ~within("header_tag form button nav crumbs footer sidebar comments related social promo popup", below=0.5)
     running = np.zeros((2, len(scores) + 1))
     np.cumsum([sizes * scores, sizes], axis=1, out=running[:, 1:])
     content, size = running[:, scopes.ends[CONTAINER]] - running[:, scopes.starts[CONTAINER]]
@@ -71,7 +70,7 @@ def _threshold(scores: np.ndarray, sizes: np.ndarray) -> float:
     return scores[order[np.argmax(found / (np.cumsum(sizes[order]) + found[-1]))]]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _join_rows(
     elements: np.ndarray, blocks: np.ndarray, sizes: np.ndarray, scores: np.ndarray, rows: np.ndarray
 ) -> None:
@@ -91,7 +90,8 @@ def _join_rows(
                 is_data = False
             total, weighted, end = total + sizes[end], weighted + sizes[end] * scores[end], end + 1
         alone = elements[elements[row].group].next_number == 1
-        if is_data and cell_start > first and not (alone and total > _MAX_LONE_ROW_SIZE):
+        label_only = end == first + 1 and elements[blocks[first].cell].number == 0 and elements[row].next_number > 1
+        if is_data and (cell_start > first or label_only) and not (alone and total > _MAX_LONE_ROW_SIZE):
             for index in range(first, end):
                 rows[index], scores[index] = row, weighted / total
         first = end

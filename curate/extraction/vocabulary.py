@@ -13,6 +13,9 @@ from html.entities import html5
 import numpy as np
 from numba.extending import register_jitable
 
+# A function that kernels call. Unlike a jitted one, it compiles once whatever constants it is passed.
+helper = register_jitable(_nrt=False, forceinline=True)
+
 # The kinds of token that the kernels treat by name. Other known tags follow them, then slots that unknown tags share.
 TEXT, MATH, SUMMARY, BREAK, LINK, PARAGRAPH, HEADING, ITEM, TERM, BULLETS, NUMBERS = range(11)
 TABLE, ROW, CELL, PRE, SUPERSCRIPT, IMAGE, SCRIPT, META = range(11, 19)
@@ -129,13 +132,13 @@ _SLOTS = 1 << 14
 _PRIME = 0x100000001B3
 
 
-@register_jitable
+@helper
 def mix(state: int, value: int) -> int:
     """A step of FNV-1a. The product is unsigned because Numba lets the compiler assume no signed overflow."""
     return np.int64(np.uint64(state ^ value) * np.uint64(_PRIME))  # type: ignore[return-value]
 
 
-@register_jitable
+@helper
 def look_up(table: np.ndarray, key: int) -> int:
     """The value under a hash, or 0."""
     slot = (key ^ key >> 32) & (_SLOTS - 1)

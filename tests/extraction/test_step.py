@@ -52,6 +52,12 @@ def test_furniture_is_left_out():
     assert text_of(page) == f"{RAIN}\n\n{PIERS}"
 
 
+@pytest.mark.parametrize("name", ["sidebar", "ad-banner", "cookie-notice", "footer", "newsletter", "comments"])
+def test_a_small_page_loses_what_its_class_names_call_furniture(name):
+    page = f'<div><p>{RAIN}</p><p>{PIERS}</p><p>{FERRY}</p></div><div class="{name}">Great offers every week.</div>'
+    assert text_of(page) == f"{RAIN}\n\n{PIERS}\n\n{FERRY}"
+
+
 @pytest.mark.parametrize("frame", ["<div hidden>{}</div>", "<nav>{}", "<form>{}</form>", "<table><tr><td>{}<td>"])
 def test_a_wrapper_around_the_whole_text_does_not_hide_it(frame):
     assert text_of(frame.format(f"<p>{RAIN}<p>{PIERS}")) == f"{RAIN}\n\n{PIERS}"
@@ -63,8 +69,8 @@ def test_a_wrapper_around_the_whole_text_does_not_hide_it(frame):
         ("<ul><li>Close<li>Lift<ul><li>north span</ul><li>Pave</ul>", "- Close\n- Lift\n  - north span\n- Pave"),
         ("<ol start=9><li><p>Drain</p><li><p>Dig</p></ol>", "9. Drain\n10. Dig"),
         (
-            "<table><tr><th>Year<th>Cost<th>Note<tr><td>2020<td><p>15<td>on<br>time<tr><td>2021<td><td>late</table>",
-            "Year | Cost | Note\n2020 | 15 | on time\n2021 | | late",
+            "<table><tr><th>Year<th>Cost<th>Note<tr><td>2020<td><p>15<td>on<br>time<tr><td>2021<td><td>late<tr><td>2022<td></table>",
+            "Year | Cost | Note\n2020 | 15 | on time\n2021 | | late\n2022",
         ),
         ("<pre><code>def f(x):\n    return x &lt; 3\n</code></pre>", "def f(x):\n    return x < 3"),
         ('<div><math display="block"><mi>m</mi><msup><mi>c</mi><mn>2</mn></msup></math></div>', "$$mc^2$$"),
