@@ -7,6 +7,7 @@ from importlib import import_module
 
 import typer
 
+from curate.cli.startup import start_lean
 from curate.console import say
 from curate.errors import RunError, UserError
 
@@ -32,6 +33,7 @@ def _interrupt(*_: object) -> None:
 
 
 def main() -> None:
+    start_lean()
     signal.signal(signal.SIGINT, _interrupt)
     try:
         build_app()(prog_name="curate")
