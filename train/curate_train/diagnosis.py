@@ -27,7 +27,7 @@ NOISY_JITTER = 0.1
 SPIKE_RISE = 0.5
 SPIKE_DEVIATIONS = 6
 FEW_SEQUENCES = 8
-STALLED_GAIN = 0.04  # of the validation loss, over the second half of the run
+STALLED_GAIN = 0.08  # of the validation loss, over the second half of the run
 TOKENS_A_PARAMETER = 100  # five times what is compute-optimal
 MAX_SPIKES, MAX_SPIKE_DOCUMENTS = 10, 200
 

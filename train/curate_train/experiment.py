@@ -57,5 +57,5 @@ class Experiment:
 
     def sources_before(self, step: int) -> list[str]:
         begun = [stage.first_step < step for stage in self.mixture.stages]
-        used = self.mixture.shares[begun].any(axis=0)
+        used = self.mixture.shares[begun].sum(axis=0)
         return sorted(name for name, read in zip(self.mixture.sources, used, strict=True) if read)

@@ -137,6 +137,6 @@ class TrainSettings(Settings):
 
     def decisive(self) -> dict[str, Any]:
         """The settings that decide what a run learns."""
-        defaults = {"kv_heads": self.kv_heads or self.heads, "learning_rate": self.peak_rate}
+        defaults = {"kv_heads": self.kv_heads or self.heads}
         watched = {"validations": self.validations if self.follows_validation else None}
         return self.model_dump(exclude=_INCIDENTAL | {"eval_bytes"}) | defaults | watched

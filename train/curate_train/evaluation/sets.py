@@ -129,7 +129,7 @@ def _shared_sets(mixtures: Sequence[Mixture], budget: int) -> list[Held]:
 
     def corpora(mixture: Mixture) -> dict[str, tuple[str, Corpus]]:
         found: dict[str, tuple[str, Corpus]] = {}
-        used = [pair for pair, read in zip(mixture.sources.items(), mixture.shares.any(axis=0), strict=True) if read]
+        used = [pair for pair, read in zip(mixture.sources.items(), mixture.shares.sum(axis=0), strict=True) if read]
         for name, source in sorted(used, key=lambda pair: bool(mixture.spec.sources[pair[0]].where)):
             if source.corpus and (split := source.corpus.manifest.splits.get("validation")):
                 label = _stem(source.corpus.path) if mixture.spec.sources[name].where else name

@@ -57,9 +57,10 @@ def read_task(address: str) -> list[Item] | None:
             break
         for values in zip(*(table[names[field]].to_pylist() for field in form), strict=True):
             try:
-                if None in values:
-                    raise TypeError
-                items.append(FORMS[form](*values))
+                item = FORMS[form](*values)
+                if None in values or not item.answers[0].strip():
+                    raise ValueError
+                items.append(item)
             except (TypeError, ValueError, IndexError, AttributeError):
                 hint = ", where choices is a list and gold counts from 0" if "gold" in form else ""
                 raise UserError(f"{address}: item {len(items) + 1} needs {', '.join(form)}{hint}. Repair it.") from None

@@ -52,7 +52,7 @@ def attend(q_BHLK: Tensor, k_BGLK: Tensor, v_BGLK: Tensor, mask: Any) -> Tensor:
         from torch.nn.attention.flex_attention import flex_attention
 
         return flex_attention(q_BHLK, k_BGLK, v_BGLK, block_mask=mask, enable_gqa=sharing > 1)
-    if not _is_unfused(q_BHLK, length):
+    if mask is None or not _is_unfused(q_BHLK, length):
         return functional.scaled_dot_product_attention(
             q_BHLK, k_BGLK, v_BGLK, mask, is_causal=mask is None, enable_gqa=sharing > 1
         )

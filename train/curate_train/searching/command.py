@@ -1,7 +1,7 @@
 """`curate search`: tries many weights, fits a law to each eval, and checks the weights that the laws propose.
 
 The check is a score on seeds that the laws never saw, against the user's weights and the usual rules. best.yaml holds
-whatever did best there, which need not be the proposal.
+whatever did best there, or the user's own weights if nothing clearly beat them.
 """
 
 from __future__ import annotations
@@ -58,9 +58,10 @@ def _judge(check: ScoreRecord) -> tuple[Literal["won", "tied", "lost"], str, str
     ranked = {each.name: (each.rank, each.bpb) for each in check.mixtures if each.rank and each.bpb is not None}
     if not ranked:
         raise RunError("Every run of the check diverged. Lower train.learning_rate, and search again.")
-    best, leaders = next(iter(ranked)), [name for name, (place, _) in ranked.items() if place == 1]
+    leaders = [name for name, (place, _) in ranked.items() if place == 1]
+    best = YOURS if YOURS in leaders else leaders[0]
     if PROPOSAL not in leaders:
-        return "lost", f"The proposal lost: '{best}' did better on fresh seeds.", best
+        return "lost", f"The proposal lost: '{leaders[0]}' did better on fresh seeds.", best
     if leaders != [PROPOSAL]:
         others = ", ".join(f"'{name}'" for name in leaders if name != PROPOSAL)
         ahead = " It did beat yours." if YOURS not in leaders else ""

@@ -20,6 +20,7 @@ from curate_train.training.parallel import join_team
 from curate_train.training.runs import Job, carry_out, is_finished
 
 FINGERPRINT = ".fingerprint"
+BYTES_A_PARAMETER = 16  # weights, gradients and moments
 
 
 def _check_folder(folder: str, experiment: Experiment, evals: Evals) -> None:
@@ -33,13 +34,22 @@ def _check_folder(folder: str, experiment: Experiment, evals: Evals) -> None:
                 f"{folder} holds a run with other data, settings or seed. Choose another --out, or delete that folder."
             )
     storage.write_bytes(mark, fingerprint)
+    storage.remove(folder, [name for name in storage.walk(folder) if name.endswith(".partial")])  # left by a kill
     evals.note_changes(earlier.eval_sets if earlier else [])
 
 
 def check_settings(experiment: Experiment, curves: Sequence[EvalRows]) -> None:
-    if experiment.settings.tensorboard:
+    settings = experiment.settings
+    size = settings.block_parameters + 2 * settings.width * experiment.mixture.tokenizer.vocab_size
+    needed, there = BYTES_A_PARAMETER * size, hardware.memory(hardware.choose_device(settings.device))
+    if needed > there:
+        raise UserError(
+            f"A model of {console.short_count(size)} parameters needs {console.short_bytes(needed)} of memory, and "
+            f"there is {console.short_bytes(there)}. Choose a smaller --model, train.width or train.layers."
+        )
+    if settings.tensorboard:
         require("tensorboard", "tensorboard")
-    if experiment.settings.follows_validation and not curves:
+    if settings.follows_validation and not curves:
         raise UserError(
             f"{experiment.mixture.name}: early stopping and the plateau schedule need held-out text. "
             "Add `evals` to the mixture, or a `split` step to its corpora's pipelines."

@@ -72,8 +72,14 @@ def micro_batch_tokens(settings: TrainSettings, device: torch.device) -> int:
     if device.type == "cpu":
         return 2048 * max(1, torch.get_num_threads() // 2)  # more falls out of the cache
     bytes_a_token = 50 * settings.width * settings.layers
-    fitting = torch.cuda.get_device_properties(device).total_memory // 2 // bytes_a_token
+    fitting = memory(device) // 2 // bytes_a_token
     return 1 << max(fitting, 1).bit_length() - 1
+
+
+def memory(device: torch.device) -> int:
+    if device.type == "cuda":
+        return torch.cuda.get_device_properties(device).total_memory
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 
 def keep_freed_memory() -> None:
