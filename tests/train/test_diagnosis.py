@@ -1,4 +1,5 @@
 import random
+import string
 
 import pytest
 
@@ -53,8 +54,8 @@ def test_a_diverged_run_stops_keeps_no_model_and_can_be_tried_again(mixture, tmp
 
 
 def test_a_spike_lists_the_documents_of_its_batch(mixture, build, language, tmp_path):
-    texts = language("abcdefg", 300, seed=1)
-    texts[200] = "".join(random.Random(0).choices("0123456789+-*/", k=64))
+    texts = language("abcdefg", 1000, seed=1)
+    texts[200] = "".join(random.Random(0).choices(string.punctuation + string.ascii_uppercase, k=64))
     path = mixture(sources={"a": build("spiky", texts, validation=0)}, steps=320)
     run = curate_train.train(path, out=tmp_path / "run")
     stream = curate.Mixture.load(path)

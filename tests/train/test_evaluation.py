@@ -78,9 +78,12 @@ def test_documents_that_any_mixture_trains_on_are_left_out_and_counted(
         choose([write_jsonl(tmp_path / "seen.jsonl", copies)], mixture("other", sources={"junk": corpora["junk"]}))
 
 
-def test_an_empty_or_missing_eval_is_refused(mixture, write_jsonl, tmp_path):
+def test_an_empty_missing_or_raw_eval_is_refused(mixture, write_jsonl, tmp_path):
     with pytest.raises(UserError, match="is empty"):
         choose([write_jsonl(tmp_path / "blank.jsonl", ["", " "])], mixture())
+    (tmp_path / "page.html").write_text("<p>Hello</p>")
+    with pytest.raises(UserError, match="web pages, not text"):
+        choose([tmp_path / "page.html"], mixture())
     with pytest.raises(UserError, match="does not exist"):
         choose([tmp_path / "absent.jsonl"], mixture())
 

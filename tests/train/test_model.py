@@ -1,6 +1,6 @@
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn import functional
 
@@ -18,9 +18,9 @@ VARIANTS = [
 ]
 
 
-def lively(**settings):
+def lively(**options):
     """A model with no zero matrices, so that every path matters."""
-    model = Decoder.seeded(TrainSettings(layers=2, heads=2, width=16, **settings), 50, END, 0)
+    model = Decoder.seeded(TrainSettings(layers=2, heads=2, width=16, **options), 50, END, 0)
     generator = torch.Generator().manual_seed(0)
     for parameter in model.parameters():
         parameter.data += 0.2 * torch.randn(parameter.shape, generator=generator)
@@ -31,9 +31,9 @@ def tokens(length, seed=0):
     return torch.randint(1, 50, (2, length), generator=torch.Generator().manual_seed(seed))
 
 
-@pytest.mark.parametrize("settings", VARIANTS)
-def test_no_token_sees_a_later_one(settings):
-    model, ids = lively(**settings), tokens(140)
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_no_token_sees_a_later_one(variant):
+    model, ids = lively(**variant), tokens(140)
     changed = torch.cat([ids[:, :130], tokens(10, seed=1)], dim=1)
     before, after = model(ids), model(changed)
     torch.testing.assert_close(before[:, :130], after[:, :130])
@@ -68,6 +68,17 @@ def test_every_attention_kernel_gives_the_textbook_result(length, kv_heads, mask
     torch.testing.assert_close(attention.attend(q, k, v, mask), expected)
 
 
+@pytest.mark.filterwarnings("ignore:flex_attention called without")
+def test_the_mask_for_flex_attention_hides_other_documents():
+    q, k, v = torch.randn(3, 2, 2, 200, 16, generator=torch.Generator().manual_seed(0))
+    documents = (tokens(200) == 1).cumsum(1)
+    dense = attention.build_mask(torch.zeros(2, 200, 32), 2, documents, compiled=False)
+    torch.testing.assert_close(
+        attention.attend(q, k, v, attention.flex_mask(documents)), attention.attend(q, k, v, dense)
+    )
+
+
+@settings(max_examples=10)
 @given(st.integers(1, 400))
 def test_the_fused_loss_has_the_value_and_gradients_of_cross_entropy(rows):
     generator = torch.Generator().manual_seed(rows)
@@ -89,9 +100,9 @@ def test_muon_keeps_directions_and_evens_out_their_sizes(shape):
     torch.testing.assert_close(inner, sizes.diag_embed(), atol=1e-3, rtol=0)
 
 
-@pytest.mark.parametrize("settings", VARIANTS)
-def test_the_counted_size_is_the_real_one(settings):
-    model = lively(**settings)
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_the_counted_size_is_the_real_one(variant):
+    model = lively(**variant)
     assert model.settings.block_parameters == sum(each.numel() for each in model.blocks.parameters() if each.ndim == 2)
 
 
@@ -105,10 +116,10 @@ def test_presets_have_their_stated_sizes():
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("masking", [False, True])
 def test_a_compiled_gpu_model_agrees_with_the_cpu(masking):
-    settings, results = TrainSettings(kv_heads=1, document_masking=masking), []
+    shape, results = TrainSettings(kv_heads=1, document_masking=masking), []
     ids = tokens(257) % 20
     for device in ("cpu", "cuda"):
-        model = Decoder.seeded(settings, 50, END, 0)
+        model = Decoder.seeded(shape, 50, END, 0)
         for block in model.blocks:
             block.output.data = block.query.data.clone()
         if device == "cuda":

@@ -91,6 +91,15 @@ def _corpus_tables(selection: Slice, split: str) -> Iterator[pa.Table]:
         yield table
 
 
+def _file_tables(address: str) -> Iterator[pa.Table]:
+    for table in read_all(InputSpec(path=address)):
+        if "text" not in table.schema.names:
+            raise UserError(
+                f"{address} holds web pages, not text. Make a corpus of it with `curate run`, and give that."
+            )
+        yield table
+
+
 def _stem(address: str) -> str:
     name = address.rstrip("/").rpartition("/")[2]
     return name if storage.is_folder(address) else name.partition(".")[0].strip("*") or name
@@ -107,11 +116,8 @@ def _read_path(path: str | os.PathLike[str], budget: int) -> list[Held]:
         return [Held(_stem(address), address, _gather(_corpus_tables(Slice(corpus), split), budget))]
     files = [file.address for source in discover([InputSpec(path=address)]) for file in source.files]
     if files and read_task(files[0]):
-        return [
-            Held(_stem(file), file, read_task(file) or _gather(read_all(InputSpec(path=file)), budget))
-            for file in files
-        ]
-    return [Held(_stem(address), address, _gather(read_all(InputSpec(path=address)), budget))]
+        return [Held(_stem(file), file, read_task(file) or _gather(_file_tables(file), budget)) for file in files]
+    return [Held(_stem(address), address, _gather(_file_tables(address), budget))]
 
 
 def _source_sets(mixture: Mixture, budget: int) -> list[Held]:

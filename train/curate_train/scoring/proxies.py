@@ -27,6 +27,7 @@ from curate_train.training.runs import Job, carry_out, is_finished
 PROXY_STEPS = 256
 SMALLEST_BATCH = 2048  # tokens
 FEWEST_SEQUENCES = 8
+START_SECONDS = 3
 
 
 def run_folder(experiment: Experiment) -> str:
@@ -146,10 +147,12 @@ class Proxies:
         for job, steps in planned:
             each, part = job.experiment, steps / job.experiment.mixture.steps
             tokens += part * each.mixture.tokens
+            if job.until is None:  # reading a token costs a third of training on it
+                part += sum(rows.ids.size for rows in job.evals) / 3 / each.mixture.tokens * bool(steps)
             seconds += hardware.rough_seconds(each.settings, part * each.flops)
         saved = sum(each.mixture.tokens for each in experiments) - tokens
         console.say(
             f"Expected cost: {len(experiments)} runs, {console.short_count(tokens)} tokens to train"
             + (f" ({console.short_count(saved)} more are shared or done)" if saved >= 1 else "")
-            + f", roughly {console.short_time(seconds / lanes)}."
+            + f", roughly {console.short_time(START_SECONDS + seconds / lanes)}."
         )

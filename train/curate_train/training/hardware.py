@@ -18,7 +18,7 @@ from curate_train.settings import TrainSettings
 
 # Dense bf16 operations a second, from NVIDIA's data sheets. The first name that matches counts.
 GPU_PEAKS = {"H100 PCIe": 756e12, "H100 NVL": 835e12, "H100": 989e12, "H200": 989e12, "B200": 2250e12, "A100": 312e12}
-CORE_SPEEDS = {torch.bfloat16: 2.5e11, torch.float32: 7e10}  # operations a second in training, for estimates
+CORE_SPEEDS = {torch.bfloat16: 2e11, torch.float32: 6e10}  # operations a second in training, for estimates
 COMPILE_ABOVE_SECONDS = 180
 _MALLOC_TRIM_THRESHOLD, _MALLOC_MMAP_THRESHOLD = -1, -3
 

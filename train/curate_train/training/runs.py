@@ -16,6 +16,7 @@ import torch
 
 from curate import storage
 from curate.corpus import TOKENIZER
+from curate.errors import RunError
 from curate_train import diagnosis
 from curate_train.evaluation.measure import measure
 from curate_train.evaluation.rows import EvalRows
@@ -88,7 +89,10 @@ def _train(job: Job, trainer: Trainer, advance: Callable[[float], None]) -> None
         log = stack.enter_context(_live_metrics(job, trainer.history)) if team.leads else lambda metric: None
         due = time.monotonic() + least
         while trainer.status == "running" and len(trainer.history) != job.until:
-            metric = trainer.step()
+            try:
+                metric = trainer.step()
+            except torch.OutOfMemoryError:
+                raise RunError("The GPU ran out of memory. Lower train.micro_batch_tokens, and run again.") from None
             log(metric)
             advance(1)
             if trainer.status == "running" and metric.step in job.branches:
