@@ -5,8 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,22 +21,24 @@ class Measured:
     output: Any  # the last line of standard output, as JSON
 
 
+# A child's peak memory starts from its parent's, so a small process stands in between.
+_TIMER = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(f"\\n[{usage.ru_utime + usage.ru_stime}, {time.perf_counter() - started}, {usage.ru_maxrss * 1024}]")
+sys.exit(status != 0)
+"""
+
+
 def measure(*command: object, **environment: str) -> Measured:
-    # Users' Python keeps its bytecode, and neither side gets threads that the other lacks.
     inherited = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as log:
-        started = time.perf_counter()
-        arguments = list(map(str, command))
-        process = subprocess.Popen(arguments, stdout=output, stderr=log, env=inherited | environment)
-        _, status, usage = os.wait4(process.pid, 0)
-        wall = time.perf_counter() - started
-        output.seek(0)
-        log.seek(0)
-        if status:
-            sys.exit(f"{' '.join(arguments)} failed:\n{log.read()[-3000:].decode(errors='replace')}")
-        last = (output.read().splitlines() or [b""])[-1]
-    result = json.loads(last) if last.startswith((b"{", b"[")) else None
-    return Measured(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss * 1024, result)
+    arguments = [sys.executable, "-S", "-c", _TIMER, *map(str, command)]
+    process = subprocess.run(arguments, capture_output=True, text=True, env=inherited | environment)
+    if process.returncode:
+        sys.exit(f"{' '.join(arguments[4:])} failed:\n{process.stderr[-3000:]}")
+    *_, last, costs = ["", *filter(None, process.stdout.split("\n"))]
+    return Measured(*json.loads(costs), json.loads(last) if last.startswith(("{", "[")) else None)
 
 
 def curate(*arguments: object, **environment: str) -> Measured:

@@ -108,7 +108,7 @@ class Bench:
             "tokens_per_second"
         ]
         ours = rates.pop("curate")
-        for peer, theirs in rates.items():
+        for peer, theirs in ((name, rate) for name, rate in rates.items() if not name.startswith("curate")):
             yield (
                 "Mixed batches",
                 peer,

@@ -1,4 +1,4 @@
-"""curate alone: start-up, reuse, workers, memory, and inputs of unusual shape. Takes about 15 minutes and 30 GB of disk.
+"""curate alone: start-up, reuse, workers, memory, and inputs of odd shape. Takes about 10 minutes and 30 GB of disk.
 
 Large inputs are drawn from real words and sentences, and repeat no document except where copies are the point.
 """
