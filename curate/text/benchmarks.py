@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import orjson
 import pyarrow as pa
 
 from curate.console import say
@@ -28,6 +30,7 @@ _ANSWERS = 16
 
 
 def index_benchmarks(paths: Sequence[str], fields: Sequence[str], ngram: int, min_words: int) -> PassageIndex:
+    fields = [field.strip().lower() for field in fields]
     files: dict[str, Passages] = {}
     columns: set[str] = set()
     size = 0
@@ -36,7 +39,7 @@ def index_benchmarks(paths: Sequence[str], fields: Sequence[str], ngram: int, mi
             texts, items, wholes, count = [], [], [], 0
             for count, record in enumerate(_records(file.address, source.format), 1):
                 columns.update(record)
-                chosen = {name: value for name, value in record.items() if not fields or name in fields}
+                chosen = {name: _parsed(value) for name, value in record.items() if not fields or name in fields}
                 for text, whole in _passages(chosen, ngram):
                     texts.append(text)
                     items.append(count)
@@ -70,18 +73,27 @@ def _records(address: str, format: str) -> Iterator[dict[str, Any]]:
                 f"decontaminate.against: {address} is a web page. Give its questions as JSONL, CSV or text."
             )
         if format not in ("text", "file"):
-            yield from table.to_pylist()
+            yield from table.rename_columns([name.strip().lower() for name in table.column_names]).to_pylist()
             continue
         for text in table["text"].to_pylist():
             yield from ({"text": line} for line in text.splitlines() if line.strip())
 
 
+def _parsed(value: Any) -> Any:
+    """A list of choices arrives as JSON text from a spreadsheet, and from a column whose rows differ in shape."""
+    if isinstance(value, str) and value.startswith(("[", "{")):
+        with suppress(orjson.JSONDecodeError):
+            return orjson.loads(value)
+    return value
+
+
 def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list | tuple):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _strings(inner)
+    waiting = [value]
+    while waiting:
+        if isinstance(value := waiting.pop(), str):
+            yield value
+        elif isinstance(value, dict | list | tuple):
+            waiting.extend(reversed(value.values() if isinstance(value, dict) else value))
 
 
 def _is_prose(text: str) -> bool:
@@ -92,7 +104,7 @@ def _is_prose(text: str) -> bool:
 def _passages(record: dict[str, Any], ngram: int) -> Iterator[tuple[str, bool]]:
     """Each text to look for, and whether it counts as a whole when it is shorter than an n-gram."""
     single = {
-        name.strip().lower(): value[caption.end() :] if (caption := _CAPTION.match(value)) else value
+        name: value[caption.end() :] if (caption := _CAPTION.match(value)) else value
         for name, value in record.items()
         if isinstance(value, str)
     }

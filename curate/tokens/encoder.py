@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from importlib.metadata import version
 from typing import Any, Literal
 
@@ -50,10 +49,7 @@ class Encoder:
         self._dtype: Literal["uint16", "uint32"] = "uint16" if self._vocab_size <= 1 << 16 else "uint32"
         self._fingerprint = _fingerprint(config, self._end_id)
         self._reference = Reference(tokenizer, config)
-        self._fast: fast.Fast | None = None
-        if fast.supports(config):
-            with suppress(RuntimeError):
-                self._fast = fast.Fast(config, self._reference, self._vocab_size)
+        self._fast = fast.build(config, self._reference, self._vocab_size)
 
     def record(self) -> TokenizerRecord:
         backends = {"tokenizers": tokenizers.__version__} | ({"gigatoken": version("gigatoken")} if self._fast else {})

@@ -1,4 +1,4 @@
-"""Encodes byte-level BPEs with gigatoken, about 60 times as fast as the reference and with the same ids.
+"""Encodes BPEs with gigatoken, many times as fast as the reference and with the same ids.
 
 gigatoken gets a rewritten tokenizer. Special tokens are left out, so their spellings are ordinary text. A marker
 ends each document, so that a batch is one buffer. Where a tokenizer splits off single digits, as SmolLM2's does,
@@ -38,75 +38,106 @@ SPELLING = [chr(byte if byte in _PRINTED else 256 + _UNPRINTED.index(byte)) for 
 _CUT = re.compile(rb"[a-z](?= [a-z])|[\xe5-\xe9][\x80-\xbf]{2}(?=\xe3\x80\x82)|" + MARKER.encode())
 _UNASSIGNED = normalizers.Replace(Regex(r"\p{Cn}"), "")
 _RECLASSIFIED = "\u0295\U0001171e"  # their general category changed in Unicode 17 and 16
+_PROBES = (
+    "It's 1234567.89  miles\n\n\tto  7 camelCase/a_b('');  \r\n WE'RE the one    who  ",
+    "",
+    "  Köln—x²! 東京です。नमस्ते 🙂 Москва\n",
+)
 _UNSEEN, _SAFE, _DOUBTFUL = range(3)
 
 
-def _splitters(config: dict[str, Any]) -> list[dict[str, Any]]:
-    splitter = config["pre_tokenizer"] or {"type": None}
-    return splitter["pretokenizers"] if splitter["type"] == "Sequence" else [splitter]
+def _parts(config: dict[str, Any], stage: str) -> list[dict[str, Any]]:
+    """A tokenizer's "normalizer" or "pre_tokenizer", as a list."""
+    part = config[stage] or {"normalizers": []}
+    return part.get("normalizers", part.get("pretokenizers", [part]))
 
 
 def _plain_added_tokens(config: dict[str, Any]) -> list[dict[str, Any]]:
     return [token for token in config["added_tokens"] if not token["special"]]
 
 
-def _normalizers(config: dict[str, Any]) -> list[str]:
-    normalizer = config["normalizer"] or {"normalizers": []}
-    return [each["type"] for each in normalizer.get("normalizers", [normalizer])]
-
-
-def supports(config: dict[str, Any]) -> bool:
+def _supports(config: dict[str, Any]) -> bool:
     """Whether a tokenizer has only settings that carry over. gigatoken itself ignores those it does not know."""
-    model, splitters, added = config["model"], _splitters(config), _plain_added_tokens(config)
-    if model["type"] != "BPE" or not splitters or splitters[-1]["type"] != "ByteLevel":
+    model, added = config["model"], _plain_added_tokens(config)
+    splitters, normalizers = _parts(config, "pre_tokenizer"), [each["type"] for each in _parts(config, "normalizer")]
+    if (
+        model["type"] != "BPE"
+        or model["continuing_subword_prefix"]
+        or model["end_of_word_suffix"]
+        or len({token["normalized"] for token in added}) > 1
+        or any(token["single_word"] or token["lstrip"] or token["rstrip"] for token in added)
+        or any(_CUT.search(token["content"].encode()) for token in added)
+    ):
+        return False
+    if model["byte_fallback"]:  # from SentencePiece, as Llama 2's and Mistral's are
+        only_first = any(each.get("prepend_scheme") == "first" for each in splitters)
+        return set(normalizers) <= {"Prepend", "Replace"} and not model["ignore_merges"] and not (only_first and added)
+    if not splitters or splitters[-1]["type"] != "ByteLevel" or splitters[-1]["add_prefix_space"]:
         return False
     *first, last = splitters
     if last["use_regex"]:
         splits_alike = not first or (first == [{"type": "Digits", "individual_digits": True}] and not added)
     else:
-        plain = {"type": "Split", "behavior": "Isolated", "invert": False}
-        splits_alike = bool(first) and all(
-            plain.items() <= each.items() and "Regex" in each["pattern"] for each in first
-        )
-    return (
-        splits_alike
-        and not last["add_prefix_space"]
-        and not any(model[option] for option in ("byte_fallback", "continuing_subword_prefix", "end_of_word_suffix"))
-        and _normalizers(config) in ([], ["NFC"])
-        and len({token["normalized"] for token in added}) <= 1
-        and not any(token["single_word"] or token["lstrip"] or token["rstrip"] for token in added)
-        and not any(_CUT.search(token["content"].encode()) for token in added)
-    )
+        splits_alike = bool(first) and all(map(_is_plain_split, first))
+    return splits_alike and normalizers in ([], ["NFC"])
+
+
+def _is_plain_split(splitter: dict[str, Any]) -> bool:
+    if splitter["type"] != "Split" or splitter["behavior"] != "Isolated" or splitter["invert"]:
+        return False
+    # gigatoken reads {1,3}+ as possessive, and the reference as a repetition.
+    return "Regex" in splitter["pattern"] and "{1,3}+" not in splitter["pattern"]["Regex"]
+
+
+def build(config: dict[str, Any], reference: Reference, vocab_size: int) -> Fast | None:
+    """None for a tokenizer that only the reference can be trusted with."""
+    try:
+        fast = Fast(config, reference, vocab_size) if _supports(config) else None
+    except RuntimeError:  # such as a splitting pattern that gigatoken does not have
+        return None
+    return fast if fast and fast.agrees_with(reference) else None
 
 
 class Fast:
-    """Raises RuntimeError for a splitting pattern that gigatoken does not have."""
-
     def __init__(self, config: dict[str, Any], reference: Reference, vocab_size: int) -> None:
-        added, vocab = _plain_added_tokens(config), config["model"]["vocab"]
-        self._normalizes = bool(_normalizers(config))
+        added, model, splitters = _plain_added_tokens(config), config["model"], _parts(config, "pre_tokenizer")
+        byte_level = not model["byte_fallback"]
+        self._cut = _CUT if byte_level else re.compile(MARKER.encode())
+        self._normalizes = byte_level and bool(_parts(config, "normalizer"))
         # The reference skips an added token that overlaps a special token's spelling.
         specials = [re.escape(token["content"]) for token in config["added_tokens"] if token["special"]]
         self._special_pattern = "|".join(specials) if added else ""
         # The reference drops bytes that have no token, and then merges across the gap.
-        self._missing_bytes = {byte for byte in range(256) if SPELLING[byte] not in vocab}
+        self._missing_bytes = {byte for byte in range(256) if byte_level and SPELLING[byte] not in model["vocab"]}
         self._verdicts = np.zeros(sys.maxunicode + 1, np.uint8)
 
         # Ids from `vocab_size` up are stand-ins: the marker, digits of several tokens, then the missing bytes.
         self._marker_id = vocab_size
         self._stands_for: list[np.ndarray] = [np.array([vocab_size])]
         added.append({"content": MARKER, "id": vocab_size})
-        splitters = _splitters(config)
-        if splitters[0]["type"] == "Digits":
+        if byte_level and splitters[0]["type"] == "Digits":
             splitters = splitters[1:]
             for digit in (each for each in map(chr, range(0x20000)) if unicodedata.category(each)[0] == "N"):
                 ids = reference.encode(digit)
                 added.append({"content": digit, "id": int(ids[0]) if len(ids) == 1 else self._stand_in(ids)})
         spare = enumerate(sorted(self._missing_bytes), vocab_size + len(self._stands_for))
-        model = config["model"] | {"vocab": vocab | {SPELLING[byte]: number for number, byte in spare}}
         splitter = splitters[0] if len(splitters) == 1 else config["pre_tokenizer"]
-        self._json = orjson.dumps({"model": model, "pre_tokenizer": splitter, "added_tokens": added})
+        if splitter and splitter.get("prepend_scheme") == "first":  # what follows a marker is a first word too
+            splitter = splitter | {"prepend_scheme": "always"}
+        rewritten = {
+            "model": model | {"vocab": model["vocab"] | {SPELLING[byte]: number for number, byte in spare}},
+            "normalizer": None if byte_level else config["normalizer"],
+            "pre_tokenizer": splitter,
+            "added_tokens": added,
+        }
+        self._json = orjson.dumps(rewritten)
         self._load()
+
+    def agrees_with(self, reference: Reference) -> bool:
+        """A last guard against a setting that the two libraries read differently."""
+        probes = [probe for probe in _PROBES if self._missing_bytes.isdisjoint(probe.encode())]
+        found = self._encode_piece("".join(probe + MARKER for probe in probes).encode())
+        return found.tolist() == [each for probe in probes for each in [*reference.encode(probe), self._marker_id]]
 
     def _stand_in(self, ids: np.ndarray) -> int:
         self._stands_for.append(ids)
@@ -148,7 +179,7 @@ class Fast:
     def encode(self, text: pa.Array, end_id: int, dtype: str) -> tuple[np.ndarray, np.ndarray]:
         """The ids of documents that are not doubtful, each ending in `end_id`, and where each ends."""
         parts, ends, total = [np.empty(0, dtype)], [np.empty(0, np.int64)], 0
-        for piece in _pieces(text):
+        for piece in _pieces(text, self._cut):
             ids = self._encode_piece(piece)
             markers = np.flatnonzero(ids == self._marker_id)
             parts.append(ids.astype(dtype))
@@ -170,13 +201,13 @@ class Fast:
         return np.insert(np.delete(ids, places), before, np.concatenate(digits))
 
 
-def _pieces(text: pa.Array) -> Iterator[bytes]:
+def _pieces(text: pa.Array, cuts: re.Pattern[bytes]) -> Iterator[bytes]:
     """The documents, each followed by the marker, in pieces that fit the processor's cache."""
     nothing, marker = pack(np.frombuffer(MARKER.encode(), np.uint8), np.array([0, 0, len(MARKER.encode())]))
     data, offsets = unpack(pc.binary_join_element_wise(text, nothing, marker))
     start, stop = offsets[0], offsets[-1]
     while start < stop:
-        cut = _CUT.search(data.data, start + PIECE_BYTES, stop)
+        cut = cuts.search(data.data, start + PIECE_BYTES, stop)
         end = cut.end() if cut else stop
         yield data[start:end].tobytes()
         start = end

@@ -17,6 +17,7 @@ from tokenizers import Tokenizer
 
 PIECE = 1 << 17
 CONTEXT = 512
+UNBROKEN = 1 << 21  # only a longer stretch with no end of a word is cut inside one
 _WORD_END = re.compile(r"(?<=[^\W\d_])[ \n。，]")
 
 
@@ -49,7 +50,8 @@ class Reference:
     def _next_cut(self, text: str, start: int) -> int:
         for near in range(start + PIECE, len(text) - CONTEXT, PIECE):
             word_ends = (match.start() for match in _WORD_END.finditer(text, near, near + PIECE))
-            for cut in chain(islice(word_ends, 32), range(near, near + 32)):
+            anywhere = range(near, near + 32) if near - start >= UNBROKEN else ()
+            for cut in chain(islice(word_ends, 32), anywhere):
                 left = self._ids(text[cut - CONTEXT : cut])
                 if self._ids(text[cut - CONTEXT : cut + CONTEXT])[: len(left)] == left:
                     return cut
