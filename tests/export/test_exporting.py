@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+import curate_train
 from curate import Corpus, Mixture, UserError, export_as, storage
 from curate.export import exporting, tables, tokens
 from numbered import END
@@ -188,3 +189,18 @@ def test_an_export_to_an_object_store_replaces_the_last_one(corpus, tmp_path):
     record = export_as(corpus.path, "nanotron", out)
     assert set(storage.walk(out)) == {*record["files"], "export.json", ".curate"}
     assert np.frombuffer(storage.read_bytes(f"{out}/train/tokens.ds"), f"<u{width(corpus)}").tolist() == corpus.tokens()
+
+
+@pytest.mark.parametrize("corpus", [9000], indirect=True)
+def test_a_training_run_is_exported_as_a_model_and_replaces_an_earlier_export(corpus, tmp_path):
+    pytest.importorskip("torch")
+    transformers, out = pytest.importorskip("transformers"), tmp_path / "out"
+    train = {"architecture": "llama", "layers": 1, "heads": 2, "width": 16, "eval_bytes": 200, "precision": "fp32"}
+    settings = {"tokens": 64, "sequence_length": 8, "batch_tokens": 32, "sources": {"web": corpus.path}}
+    curate_train.train(settings | {"weights": "natural", "train": train}, out=tmp_path / "run")
+    with pytest.raises(UserError, match="Use --format hf"):
+        export_as(tmp_path / "run", "megatron", out)
+    export_as(corpus.path, "megatron", out)
+    export_as(tmp_path / "run", "hf", out)
+    assert transformers.AutoModelForCausalLM.from_pretrained(out).config.hidden_size == 16
+    assert not (out / "train.bin").exists()

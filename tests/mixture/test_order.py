@@ -2,6 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from curate.mixture.mixture import ORDER_VERSION
 from curate.mixture.order import Order, Pieces, Runs, subset_size
 
 STAGES = st.lists(st.tuples(st.sampled_from([1, 3, 8, 12, 64]), st.integers(0, 700)), min_size=1, max_size=4)
@@ -84,3 +85,9 @@ def test_a_subset_is_covered_in_each_epoch_and_lies_within_any_larger_one(size, 
         assert len(subsets[-1]) == kept
         assert set(tokens[kept : 2 * kept].tolist()) == subsets[-1]
     assert subsets[0] <= subsets[1]
+
+
+def test_the_order_of_this_version_is_fixed():
+    """Checkpoints rely on it. A change here needs a new ORDER_VERSION."""
+    starts = Order("key", 10**9, 10**9, [(64, 10**8)]).take(5 * 10**7, 3).starts % 10**9
+    assert (ORDER_VERSION, starts.tolist()) == (1, [353201448, 454270440, 854152104])
