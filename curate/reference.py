@@ -106,7 +106,8 @@ def json_schema(kind: str = "pipeline") -> dict[str, Any]:
     if kind != "pipeline":
         raise UserError(f"There is no schema for '{kind}'. {suggest(kind, ['pipeline', 'mixture'])}")
     steps = {name: step_class(name) for name in step_names()}
-    references, schema = models_json_schema([(model, "validation") for model in (InputSpec, *steps.values())])
+    models: list[type[BaseModel]] = [InputSpec, *steps.values()]
+    references, schema = models_json_schema([(model, "validation") for model in models])
     options = {}
     for name, model in steps.items():
         fields = schema["$defs"][references[model, "validation"]["$ref"].rpartition("/")[2]]["properties"]

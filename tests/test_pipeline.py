@@ -76,7 +76,7 @@ def test_paths_are_relative_to_the_file_or_else_to_the_working_folder(tmp_path, 
         (Pipeline.load("recipes/p.yaml"), tmp_path / "recipes"),
         (Pipeline.load("recipes/p.yaml", "data", parse_overrides(["url_filter.domains=data"])), tmp_path),
     ):
-        assert [plan.inputs[0].path] == plan.steps["url_filter"].domains == [str(folder / "data")]
+        assert [plan.inputs[0].path] == list(plan.steps["url_filter"].domains) == [str(folder / "data")]
         assert plan.inputs[0].text == "body"
 
 

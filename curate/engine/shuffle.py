@@ -73,7 +73,7 @@ class Shuffle:
     def within(self, first: int, last: int) -> Shuffle:
         """Only the parts that may hold these slots."""
         overlaps = (self._spans[:, 0] <= np.uint64(last)) & (self._spans[:, 1] >= np.uint64(first))
-        return Shuffle([self.parts[index] for index in np.flatnonzero(overlaps)], self.schema)
+        return Shuffle([self.parts[index] for index in np.flatnonzero(overlaps).tolist()], self.schema)
 
     def read(self, first: int = 0, last: int = LAST_SLOT) -> pa.Table:
         """The rows with slots from `first` to `last` inclusive, in no particular order."""

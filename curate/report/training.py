@@ -90,8 +90,12 @@ def _ranking(mixtures: Sequence[Record]) -> Chart:
     names = [charts.label(f"{mixture['rank']}.  {mixture['name']}") for mixture in ranked]
     widths = [mixture["interval"][1] - mixture["bpb"] if mixture["interval"] else 0 for mixture in ranked]
     seeds = [(bpb, row) for row, mixture in enumerate(ranked) for bpb in mixture["seeds"]]
-    each = {"name": "one seed", "x": [x for x, _ in seeds], "y": [y for _, y in seeds], "mode": "markers"}
-    means = {"name": "mean and interval", "x": [mixture["bpb"] for mixture in ranked], "y": list(range(len(ranked)))}
+    each: Chart = {"name": "one seed", "x": [x for x, _ in seeds], "y": [y for _, y in seeds], "mode": "markers"}
+    means: Chart = {
+        "name": "mean and interval",
+        "x": [mixture["bpb"] for mixture in ranked],
+        "y": list(range(len(ranked))),
+    }
     means |= {"mode": "markers", "marker": {"color": charts.KEPT, "size": 11}, "error_x": {"array": widths}}
     rows = {"tickvals": means["y"], "ticktext": names, "range": [len(ranked) - 0.5, -0.5]}
     traces = [each | {"marker": {"color": charts.ELSEWHERE, "size": 7}}, means]

@@ -57,7 +57,7 @@ def source_files(file: str) -> list[Address]:
             roots = [Path(each).parents[level - 1]] if level else map(Path, [os.path.dirname(each), *sys.path])
             for root, alias in product(roots, node.names):
                 for path in accumulate(".".join([*start, alias.name]).split("."), truediv, initial=root):
-                    candidates = map(os.path.abspath, (f"{path}.py", path / "__init__.py"))
+                    candidates = [os.path.abspath(f"{path}{ending}") for ending in (".py", "/__init__.py")]
                     found += [
                         name for name in candidates if _is_users(name) and name not in found and os.path.isfile(name)
                     ]
