@@ -63,7 +63,7 @@ class TrainSettings(Settings):
     """Stop after this many validations with no improvement, and keep the best weights. 0 means never."""
     validations: int = Field(default=10, ge=0)
     """How many times in a run each source's validation loss is taken."""
-    eval_bytes: Count = Field(default=300_000, ge=100, le=1_000_000_000)
+    eval_bytes: Count = Field(default=200_000, ge=100, le=1_000_000_000)
     """The most text of each eval that the finished model reads."""
     precision: Literal["auto", "bf16", "fp32"] = "auto"
     """`auto` is bf16 where the hardware has instructions for it. Weights stay fp32."""

@@ -29,7 +29,7 @@ def _continuing(context: str, answers: Iterable[str], joint: str = " ") -> Item:
     # A tokenizer joins a space to the word after it, so the gap belongs to the answer.
     kept = context.rstrip()
     gap = context[len(kept) :] or joint
-    return Item(kept, [gap + answer.lstrip() for answer in answers])
+    return Item(kept, [gap + answer.strip() for answer in answers])
 
 
 def _choice(query: str, choices: list[str], gold: Any) -> Item:
@@ -61,7 +61,7 @@ def read_task(address: str) -> list[Item] | None:
                 if None in values or not item.answers[0].strip():
                     raise ValueError
                 items.append(item)
-            except (TypeError, ValueError, IndexError, AttributeError):
+            except (TypeError, ValueError, IndexError, AttributeError, OverflowError):
                 hint = ", where choices is a list and gold counts from 0" if "gold" in form else ""
                 raise UserError(f"{address}: item {len(items) + 1} needs {', '.join(form)}{hint}. Repair it.") from None
         if len(items) >= MAX_ITEMS:

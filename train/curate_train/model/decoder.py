@@ -31,8 +31,8 @@ class Context:
     """What all layers need to know about a batch."""
 
     embedded_BLD: Tensor
-    cos_L1K: Tensor
-    sin_L1K: Tensor
+    cos_LK: Tensor
+    sin_LK: Tensor
     mask: Any
     continues_BL1: Tensor | None  # with document masking: 0 where a document begins
 
@@ -40,8 +40,8 @@ class Context:
         shifted = functional.pad(x_BLD[:, :-1], (0, 0, 1, 0))
         return shifted if self.continues_BL1 is None else shifted * self.continues_BL1
 
-    def rotate(self, x_BLHK: Tensor) -> Tensor:
-        return torch.addcmul(x_BLHK * self.cos_L1K, x_BLHK.roll(x_BLHK.size(-1) // 2, -1), self.sin_L1K)
+    def rotate(self, x_BHLK: Tensor) -> Tensor:
+        return torch.addcmul(x_BHLK * self.cos_LK, x_BHLK.roll(x_BHLK.size(-1) // 2, -1), self.sin_LK)
 
 
 def _matrix(outputs: int, inputs: int, gain: float = 0.6) -> nn.Parameter:
@@ -100,12 +100,12 @@ class Block(nn.Module):
         if self.fast:
             k = torch.lerp(k, context.previous(k), self.key_shift.to(k.dtype))
             v = torch.addcmul(v, context.embedded_BLD[..., : v.size(-1)], self.value_gain.to(v.dtype))
-        q, k, v = (each.unflatten(-1, (-1, self.head_size)) for each in (q, k, v))
+        q, k, v = (each.unflatten(-1, (-1, self.head_size)).transpose(1, 2) for each in (q, k, v))
         if self.fast:
             q, k = _standardise(q), _standardise(k)
         if self.rotary:
             q, k = context.rotate(q), context.rotate(k)
-        mixed_BHLK = attend(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2), context.mask)
+        mixed_BHLK = attend(q, k, v, context.mask)
         return _project(mixed_BHLK.transpose(1, 2).flatten(2), self.output)
 
 
@@ -161,7 +161,7 @@ class Decoder(nn.Module):
             frequencies = functional.pad(turning, (0, pairs - len(turning)))
         else:
             frequencies = LLAMA_ROTARY_BASE ** -(torch.arange(pairs, device=device) / pairs)
-        angles = torch.arange(ids_BL.size(1), device=device)[:, None, None] * frequencies
+        angles = torch.arange(ids_BL.size(1), device=device)[:, None] * frequencies
         cos, sin = angles.cos().to(x_BLD.dtype), angles.sin().to(x_BLD.dtype)
         documents = continues = None
         if self.settings.document_masking:

@@ -23,15 +23,13 @@ class HeadLoss(torch.autograd.Function):
     def forward(context: Any, x_ND: Tensor, head_VD: Tensor, targets_N: Tensor) -> tuple[Tensor, Tensor]:
         x_gradient, head_gradient, hits = torch.empty_like(x_ND), torch.zeros_like(head_VD), []
         rows = rows_at_once(head_VD)
-        for x, targets, into in zip(
-            *(each.split(rows) for each in (x_ND, targets_N[:, None], x_gradient)), strict=True
-        ):
-            probabilities = (x @ head_VD.T).softmax(-1)
-            hits.append(probabilities.gather(1, targets))
-            errors = probabilities.scatter_(1, targets, hits[-1] - 1)
+        for x, targets, into in zip(*(each.split(rows) for each in (x_ND, targets_N, x_gradient)), strict=True):
+            errors, right = (x @ head_VD.T).softmax(-1), (torch.arange(len(x), device=x.device), targets)
+            hits.append(errors[right])
+            errors[right] = hits[-1] - 1
             torch.mm(errors, head_VD, out=into)
             head_gradient.addmm_(errors.T, x)
-        losses = -torch.cat(hits).float().flatten().clamp_min(1e-37).log()
+        losses = -torch.cat(hits).float().clamp_min(1e-37).log()
         context.save_for_backward(x_gradient, head_gradient)
         context.mark_non_differentiable(losses)
         return losses.sum(), losses
