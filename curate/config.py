@@ -133,6 +133,13 @@ def _check_size(root: yaml.Node, name: str) -> None:
         raise UserError(f"{name} is nested more than {MAX_YAML_DEPTH} levels deep. Flatten it.")
 
 
+_PASTED = {
+    "```": "Remove the ``` lines.",
+    "\t": "Use spaces, not tabs.",
+    "\xa0": "Replace the non-breaking spaces with plain ones.",
+}
+
+
 def _parse(content: bytes | str, name: str) -> tuple[Any, yaml.Node | None]:
     try:
         loader = _Loader(content)
@@ -142,8 +149,11 @@ def _parse(content: bytes | str, name: str) -> tuple[Any, yaml.Node | None]:
         _check_size(root, name)
         return loader.construct_document(root), root
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UserError(f"{name}{line}: not valid YAML: {error.problem}.") from None
+        mark = error.problem_mark
+        line = f", line {mark.line + 1}" if mark else ""
+        nearby = "\n".join(str(mark.buffer).splitlines()[max(0, mark.line - 1) : mark.line + 1]) if mark else ""
+        fix = next((f" {advice}" for culprit, advice in _PASTED.items() if culprit in nearby), "")
+        raise UserError(f"{name}{line}: not valid YAML: {error.problem}.{fix}") from None
     except yaml.YAMLError:
         raise UserError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
     except RecursionError:

@@ -28,6 +28,10 @@ def absolute(address: str | os.PathLike[str], base: str = "") -> str:
     return os.path.abspath(os.path.join(base, os.path.expanduser(text)))
 
 
+def user_cache(tool: str = "curate") -> str:
+    return os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), tool)
+
+
 def filesystem(address: str) -> Any:
     import fsspec
 
@@ -46,7 +50,7 @@ def is_folder(address: str) -> bool:
 def walk(folder: str) -> list[str]:
     """Every file below a folder, relative to it and sorted; none if the folder is missing."""
     if is_remote(folder):
-        start = len(folder.partition("://")[2]) + 1
+        start = len(filesystem(folder)._strip_protocol(folder)) + 1
         return sorted(name[start:] for name in filesystem(folder).find(folder))
     return sorted(f"{parent}/{name}"[len(folder) + 1 :] for parent, _, names in os.walk(folder) for name in names)
 

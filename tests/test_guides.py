@@ -1,10 +1,11 @@
-"""Runs the manual. In each page, a block that starts with `# NAME.yaml` or `# NAME.py` is saved, and the rest are run."""
+"""Runs the manual. A block that starts with `# NAME.yaml` or `# NAME.py` is saved, and the rest are run."""
 
 import os
 import re
 import subprocess
 import sys
 from pathlib import Path
+from pydoc_data.topics import topics
 
 import pytest
 
@@ -12,13 +13,16 @@ from builders import articles, write_jsonl
 from curate.demo import crawl
 
 ROOT = Path(__file__).parents[1]
-GUIDES = [["tinystories"], ["fineweb", "formats"], ["python"], ["datatrove"]]
+GUIDES = [["tinystories"], ["fineweb", "formats"], ["python"], ["datatrove"], ["mixtures", "export"]]
 
 
 def lay_out_inputs(folder):
     (folder / "crawl").mkdir()
     (folder / "crawl/pages.warc.gz").write_bytes(crawl.warc(300))
-    write_jsonl(folder / "web.jsonl", articles(200))
+    write_jsonl(folder / "web.jsonl", topics.values())
+    write_jsonl(
+        folder / "code.jsonl", [path.read_text() for path in sorted(Path(os.__file__).parent.glob("[a-c]*.py"))]
+    )
     (folder / "stories.txt").write_text("\n<|endoftext|>\n".join(articles(300)))
     (folder / "stories-valid.txt").write_text("\n<|endoftext|>\n".join(articles(3) + articles(9, seed=1)))
 

@@ -42,6 +42,7 @@ BOMB = "a: &a [1,1,1,1,1,1,1,1,1,1]\n" + "".join(
         ),
         ("steps:\n  - minhash:\n    ngram: 3", [], "line 2: steps: one step to a list item"),
         ("step: [c4]", [], "line 1: step: unknown option. Did you mean 'steps'?"),
+        ("steps:\n\t- c4", [], "Use spaces, not tabs."),
         ("steps: [c4\n", [], "line 2: not valid YAML"),
         ("steps: [c4]\nsteps: [pii]", [], "line 2: not valid YAML: 'steps' is given twice"),
         ("steps: [keep: 'a >']", [], "is not an SQL condition"),

@@ -131,8 +131,7 @@ def download(url: str, sha256: str) -> str:
     """The path of a cached copy. Nothing enters the cache without the right checksum."""
     from urllib.request import urlopen
 
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    path = cache / "curate" / f"{sha256[:12]}-{os.path.basename(url)}"
+    path = Path(storage.user_cache(), f"{sha256[:12]}-{os.path.basename(url)}")
     if not path.exists():
         digest = hashlib.sha256()
         with urlopen(url, timeout=60) as response, storage.writer(str(path)) as file:

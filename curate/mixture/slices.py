@@ -29,10 +29,6 @@ REMEMBER_ABOVE = 1_000_000  # documents
 SURVEY_VERSION = 1
 
 
-def cache_folder() -> str:
-    return f"{os.environ.get('XDG_CACHE_HOME') or os.path.expanduser('~/.cache')}/curate"
-
-
 def token_arrays(batch: pa.RecordBatch) -> tuple[np.ndarray, np.ndarray]:
     """A shard's ids and the n + 1 offsets of its documents, from zero. The ids are not copied."""
     column = batch.column("input_ids")
@@ -154,7 +150,7 @@ def survey(slices: Sequence[Slice], blame: Callable[[int, UserError], UserError]
     sizes = [shard.n_documents for shard in train.shards]
     asked = [[each.corpus.manifest.fingerprint, each.where, each.upsample] for each in slices]
     identity = [SURVEY_VERSION, train.fingerprint, sizes, asked]
-    remembered = f"{cache_folder()}/slices/{xxhash.xxh3_128_hexdigest(orjson.dumps(identity))}.json"
+    remembered = f"{storage.user_cache()}/slices/{xxhash.xxh3_128_hexdigest(orjson.dumps(identity))}.json"
     with suppress(OSError, ValueError):
         return Survey(*storage.read_json(remembered))
     found = _scan(slices, blame)

@@ -22,7 +22,7 @@ from curate.corpus import SPLITS, TOKENIZER, Corpus, Shard, TokenizerRecord, is_
 from curate.errors import UserError
 from curate.mixture import token_files
 from curate.mixture.segments import Segment, Selection
-from curate.mixture.slices import Slice, cache_folder, survey, token_arrays
+from curate.mixture.slices import Slice, survey, token_arrays
 from curate.mixture.spec import MixtureSpec, SourceSpec
 from curate.tokens.locate import locate
 
@@ -86,7 +86,7 @@ def _on_disk(corpus: Corpus, shard: Shard) -> Corpus:
     if not storage.is_remote(corpus.path) or shard.tokens is None:
         return corpus
     folder = digest(corpus.path, corpus.manifest.fingerprint, corpus.manifest.splits["train"].fingerprint)
-    local = Corpus(f"{cache_folder()}/shards/{folder}", corpus.manifest)
+    local = Corpus(f"{storage.user_cache()}/shards/{folder}", corpus.manifest)
     if not storage.exists(local.file(shard.tokens)):
         with storage.reader(corpus.file(shard.tokens)) as remote, storage.writer(local.file(shard.tokens)) as copy:
             shutil.copyfileobj(remote, copy, 8 << 20)
