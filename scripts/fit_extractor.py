@@ -1,6 +1,6 @@
 """Fits the extractor's weights: python scripts/fit_extractor.py [--data ../shared/data]
 
-The labels are the main texts of the Web Content Extraction Benchmark (WCXB) by Murrough Foley and its other authors,
+The labels are the main texts of the Web Content Extraction Benchmark (WCXB), by its authors, under
 CC BY 4.0: https://github.com/Murrough-Foley/web-content-extraction-benchmark. Nothing else is fitted to.
 
 Those pages are long, modern and nearly all English. So each is also shown altered: cut short, without its furniture,

@@ -1,6 +1,6 @@
 """Scores blocks with two rounds of boosted trees. The second sees how the first scored each block's surroundings.
 
-Trees are evaluated without branches, after Lucchese et al.'s QuickScorer: each split that a block passes on the right
+Trees are evaluated without branches, in the manner of QuickScorer: each split that a block passes on the right
 rules out a set of leaves, and the leftmost leaf that remains is the answer. That visits every split, but for many
 blocks at once in vector registers.
 """

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
@@ -26,7 +25,7 @@ class Extract(Step):
     checkpoint = True
 
     engine: Literal["curate", "trafilatura", "resiliparse"] = "curate"
-    """`curate` is the fastest and most accurate. `trafilatura` has FineWeb's settings, and `resiliparse` DCLM's."""
+    """`curate` is the fastest and most accurate. `trafilatura` is FineWeb's choice, and `resiliparse` DCLM's."""
     max_elements: int = Field(300_000, ge=1, le=10_000_000)
     """A page with more elements than this is dropped."""
 
@@ -34,15 +33,6 @@ class Extract(Step):
         if self.engine == "trafilatura":
             require("trafilatura", "trafilatura")
         return []
-
-    def identity(self) -> Any:
-        if self.engine == "curate":
-            from zlib import crc32
-
-            return crc32((Path(__file__).parents[1] / "extraction" / "weights.npz").read_bytes())
-        from importlib.metadata import version
-
-        return version(self.engine)
 
     def warm(self) -> None:
         from curate.extraction.pages import load
