@@ -57,9 +57,10 @@ class Batch:
         return self._derived[compute]
 
     def with_columns(self, columns: Mapping[str, Any]) -> Batch:
-        """Adds or replaces columns; None removes one."""
-        merged = dict(zip(self.table.schema.names, self.table.columns, strict=True)) | dict(columns)
-        batch = Batch(pa.table({name: values for name, values in merged.items() if values is not None}))
+        """Adds or replaces columns; None removes one. As in SQL, names that differ by case are one name."""
+        pairs = [*zip(self.table.schema.names, self.table.columns, strict=True), *columns.items()]
+        merged = {name.lower(): (name, values) for name, values in pairs}
+        batch = Batch(pa.table({name: values for name, values in merged.values() if values is not None}))
         if self._derived and ("text" not in columns or batch.text.equals(self.text)):
             batch._derived = dict(self._derived)
         return batch

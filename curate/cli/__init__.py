@@ -4,9 +4,11 @@ import os
 import signal
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
+from curate import __version__
 from curate.cli.startup import start_lean
 from curate.console import say
 from curate.errors import RunError, UserError
@@ -21,6 +23,13 @@ def build_app() -> typer.Typer:
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
     )
+
+    @app.callback(invoke_without_command=True)
+    def show_version(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+        if version:
+            say(f"curate {__version__}", result=True)
+            raise typer.Exit
+
     for name in COMMAND_MODULES:
         app.add_typer(import_module(f"curate.cli.{name}").app)
     return app

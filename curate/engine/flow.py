@@ -23,7 +23,7 @@ from curate.engine.shuffle import Shuffle
 from curate.engine.tally import Tallies
 from curate.errors import UserError
 from curate.ledger import describe_drops, judge
-from curate.readers.schema import conform, unify
+from curate.readers.schema import concatenate, conform
 from curate.steps.base import Columns, Rule, Step
 
 ROW_BITS = 32  # a document's key is its piece's position, then its row as read
@@ -73,11 +73,6 @@ class Work:
     history: tuple[str, ...]  # the piece's names from the first pass to the latest
     schema: bytes  # common to all pieces
     operations: tuple[Operation, ...]
-
-
-def merge(tables: Sequence[pa.Table]) -> pa.Table:
-    schema = unify(table.schema for table in tables)
-    return pa.concat_tables(conform(table, schema) for table in tables)
 
 
 @dataclass
@@ -159,7 +154,7 @@ class Flow:
 
 
 def store_piece(job: Job, name: str, flows: Sequence[Flow], **summary: Any) -> Piece:
-    documents = merge([flow.batch.table for flow in flows])
+    documents = concatenate([flow.batch.table for flow in flows])
     # A key depends on the piece's position, which adding a file can change.
     documents = documents.select([column for column in documents.column_names if column != "_key"]).combine_chunks()
     dropped = [entries for flow in flows for entries in flow.dropped]
@@ -168,7 +163,7 @@ def store_piece(job: Job, name: str, flows: Sequence[Flow], **summary: Any) -> P
         tallies.add(flow.tallies)
     schema = documents.schema.serialize().to_pybytes()
     piece = Piece(name, schema, long_columns(documents), n_bytes(documents), tallies, **summary)
-    return job.store.save(piece, documents, merge(dropped) if dropped else None)
+    return job.store.save(piece, documents, concatenate(dropped) if dropped else None)
 
 
 def advance(job: Job, task: tuple[str, Work]) -> Piece:

@@ -129,7 +129,7 @@ def read_sources(job: Job, executor: Executor, readings: Sequence[Reading], labe
 
     def tasks() -> Iterator[Reading]:
         for reading in {reading.name: reading for reading in readings}.values():
-            if reading.source.files and reading.source.size * 16 * executor.workers < total:
+            if reading.source.files and reading.source.size * 4 * executor.workers < total:
                 yield reading
             elif (stored := _stored_source(job, reading.name)) is not None:
                 done[reading.name][0] = stored

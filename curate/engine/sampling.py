@@ -11,10 +11,10 @@ import pyarrow as pa
 
 from curate import storage
 from curate.corpus import Manifest
-from curate.engine.flow import merge
 from curate.engine.tally import Tallies
 from curate.pipeline import READ
 from curate.readers.discovery import Source
+from curate.readers.schema import concatenate
 from curate.readers.units import ReadNotes, Unit, read, sample
 
 FIRST_UNITS = 16
@@ -69,4 +69,4 @@ def draw(sources: Sequence[Source], wanted: int) -> Sample:
         count, before = int(count * min(8, max(2, 1.2 * wanted / max(found, 1)))), found
     scale = max(1.0, sum(source.size for source in sources) / max(1, sum(unit.stored_bytes for unit in units)))
     rows = np.linspace(0, found, min(wanted, found), endpoint=False).astype(np.int64)
-    return Sample(merge(tables).take(rows) if tables else pa.table({}), notes, found * scale, seconds * scale)
+    return Sample(concatenate(tables).take(rows) if tables else pa.table({}), notes, found * scale, seconds * scale)

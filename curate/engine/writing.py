@@ -18,9 +18,9 @@ from curate import ledger, storage
 from curate.buffers import byte_lengths, single
 from curate.corpus import SPLITS, Shard
 from curate.engine.commit import STAGED
-from curate.engine.flow import ROW_BITS, Flow, Job, Work, merge
+from curate.engine.flow import ROW_BITS, Flow, Job, Work
 from curate.engine.pieces import Piece
-from curate.readers.schema import conform
+from curate.readers.schema import concatenate, conform
 
 _NEVER_LABELS = ("id", "text", "url", "title", "path", "input_ids", "n_bytes")
 
@@ -83,7 +83,7 @@ def _write_ledger(job: Job, writing: Writing, flow: Flow, labels: Sequence[str])
     earlier = [entries for name in writing.work.history if (entries := job.store.dropped(name)) is not None]
     if not earlier and not flow.dropped:
         return None
-    entries = merge(earlier + flow.dropped).sort_by("_row")
+    entries = concatenate(earlier + flow.dropped).sort_by("_row")
     excerpts = single(entries["excerpt"])
     if writing.mask_excerpts:
         from curate.text.pii import mask

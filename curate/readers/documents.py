@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from curate.buffers import byte_lengths, single
+from curate.buffers import TEXT, byte_lengths, single
 from curate.readers.reading import MAX_TEXT, Reading
-from curate.readers.schema import TEXT, convert, storable
+from curate.readers.schema import convert, storable
 
 DROP = "_drop"
 _OURS = ("id", "text", "html", "charset")

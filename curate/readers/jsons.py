@@ -20,9 +20,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
+from curate.buffers import TEXT
 from curate.readers.documents import Records
 from curate.readers.reading import MAX_RECORD, MAX_VALUES, TABLE_ROWS, Reading
-from curate.readers.schema import MAX_EXACT, MAX_FIELDS, TEXT, from_values, well_formed
+from curate.readers.schema import MAX_EXACT, MAX_FIELDS, from_values, well_formed
 from curate.readers.streams import Block, Stream, as_file
 from curate.readers.text import line_starts
 

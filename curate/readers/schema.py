@@ -15,10 +15,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from curate.buffers import single
+from curate.buffers import TEXT, single
 from curate.errors import UserError
 
-TEXT = pa.large_string()
 MAX_FIELDS = 256  # a wider or deeper value is kept as JSON text
 MAX_LEVELS = 12
 MAX_EXACT = 2**53  # floats, and so most JSON tools, round integers past this

@@ -20,9 +20,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from curate.buffers import TEXT
 from curate.readers.documents import Records
 from curate.readers.reading import MAX_TEXT, MAX_VALUES, Reading
-from curate.readers.schema import TEXT
 from curate.readers.streams import PROBE, Stream, blocks
 from curate.readers.text import LINE_ENDS
 

@@ -14,10 +14,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from curate.buffers import byte_lengths
+from curate.buffers import TEXT, byte_lengths
 from curate.readers.documents import DROP, as_text, document_table, positional_ids
 from curate.readers.reading import MAX_PAGE, MAX_TEXT, TABLE_ROWS, Reading
-from curate.readers.schema import TEXT
 from curate.readers.streams import Block, Stream
 
 END_OF_TEXT = "<|endoftext|>"

@@ -16,13 +16,14 @@ from typing import IO, Any, TypeVar
 
 import pyarrow as pa
 
+from curate.buffers import TEXT
 from curate.readers import jsons, streams, text
 from curate.readers.compression import codec_of
 from curate.readers.discovery import File, Source, discover
 from curate.readers.documents import Records, to_documents
 from curate.readers.reading import TABLE_BYTES, TABLE_ROWS, Reading, Span
 from curate.readers.reading import ReadNotes as ReadNotes
-from curate.readers.schema import TEXT, concatenate
+from curate.readers.schema import concatenate
 from curate.readers.spec import InputSpec
 from curate.readers.streams import Block, Stream
 

@@ -13,10 +13,10 @@ from typing import IO
 
 import pyarrow as pa
 
+from curate.buffers import TEXT
 from curate.readers import compression, responses
 from curate.readers.documents import DROP, as_text, document_table
 from curate.readers.reading import MAX_PAGE, MAX_TEXT, TABLE_ROWS, Reading, Span
-from curate.readers.schema import TEXT
 from curate.readers.streams import PROBE, Stream, as_file, find, unread
 
 _GZIP = b"\x1f\x8b\x08"
