@@ -14,7 +14,8 @@ import numpy as np
 import pyarrow as pa
 
 from curate.buffers import unpack
-from curate.text.scan import U64, kernel
+from curate.text.compiling import kernel
+from curate.text.scan import U64
 
 BITS = 20
 MAX_WORDS = 4096

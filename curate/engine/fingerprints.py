@@ -32,7 +32,7 @@ def fingerprint(*parts: Any) -> str:
 def code_fingerprint() -> str:
     """Of curate itself and the libraries that shape documents, so that an upgrade leaves nothing stale."""
     package = Path(__file__).parents[1]
-    files = sorted(path for path in package.rglob("*.*") if path.is_file() and path.parent.name != "__pycache__")
+    files = sorted([*package.glob("*.py"), *package.glob("[!_]*/*.*")])
     versions = {}
     for name in _LIBRARIES:
         with suppress(metadata.PackageNotFoundError):

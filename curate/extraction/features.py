@@ -13,7 +13,7 @@ from curate.extraction import vocabulary as v
 from curate.extraction.layout import Layout
 from curate.extraction.scopes import BY_TEXT, SCOPES, SECTION, Scopes, find_scopes
 from curate.extraction.vocabulary import look_up, mix
-from curate.text.scan import kernel
+from curate.text.compiling import kernel
 
 # Amounts, which are pooled over scopes.
 SIZE, COUNT, LINKED, PROSE, CUED = range(5)

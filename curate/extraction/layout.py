@@ -12,7 +12,7 @@ import numpy as np
 
 from curate.extraction import vocabulary as v
 from curate.extraction.vocabulary import helper, look_up, mix
-from curate.text.scan import kernel
+from curate.text.compiling import kernel
 
 # Elements refer to each other by position, a parent comes before its children, and 0 is the root or "none".
 ELEMENT = np.dtype(

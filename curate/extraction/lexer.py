@@ -16,7 +16,7 @@ from numba.extending import intrinsic
 
 from curate.extraction import vocabulary as v
 from curate.extraction.vocabulary import helper, look_up, mix
-from curate.text.scan import kernel
+from curate.text.compiling import kernel
 
 TOKEN = np.dtype(
     [

@@ -15,7 +15,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from curate.extraction.features import FEATURES, Description
-from curate.text.scan import kernel
+from curate.text.compiling import kernel
 
 WEIGHTS = Path(__file__).with_name("weights.npz")
 VERSION = 1

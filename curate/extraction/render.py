@@ -13,7 +13,7 @@ from curate.extraction.features import Description
 from curate.extraction.layout import Layout
 from curate.extraction.scopes import BY_TEXT
 from curate.extraction.selection import select
-from curate.text.scan import kernel
+from curate.text.compiling import kernel
 
 _SPACE, _NEWLINE, _DASH, _DOT, _BAR, _ZERO = b" \n-.|0"
 _MAX_INDENT, _MAX_EMPTY_CELLS = 6, 8

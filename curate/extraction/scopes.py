@@ -13,7 +13,7 @@ import numpy as np
 from curate.extraction import vocabulary as v
 from curate.extraction.layout import Layout
 from curate.extraction.vocabulary import mix
-from curate.text.scan import kernel
+from curate.text.compiling import kernel
 
 # UNIT is the list or table that a block is part of, and CONTAINER the element that holds that and more.
 # BRANCH is the outermost ancestor with under half of the page's text, TWIG the same for an eighth.

@@ -11,7 +11,7 @@ from curate.extraction import vocabulary as v
 from curate.extraction.features import CUED, LINKED, LINKS, SIZE, Description
 from curate.extraction.layout import Layout
 from curate.extraction.scopes import BY_PATH, BY_TEXT, CONTAINER, ITSELF, UNIT
-from curate.text.scan import kernel
+from curate.text.compiling import kernel
 
 # Past these, a table lays out a page rather than holding data.
 _MAX_CELL_BYTES, _MAX_CELL_BLOCKS = 600, 4

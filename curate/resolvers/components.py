@@ -6,12 +6,12 @@ smallest that it can reach. Reach at least doubles in a round, and it ends when 
 
 from __future__ import annotations
 
-import numba
 import numpy as np
 import pyarrow as pa
 
 from curate.engine.exchange import Exchange, Tables
 from curate.engine.shuffle import Shuffle
+from curate.text.compiling import kernel
 
 
 def scatter(keys: np.ndarray) -> np.ndarray:
@@ -19,7 +19,7 @@ def scatter(keys: np.ndarray) -> np.ndarray:
     return keys * np.uint64(0x9E3779B97F4A7C15)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _join(ends: np.ndarray, parents: np.ndarray) -> None:
     for edge in range(ends.shape[1]):
         one, other = ends[0, edge], ends[1, edge]

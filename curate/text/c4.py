@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from curate.buffers import pack, unpack
 from curate.text.census import spaced_words
+from curate.text.compiling import inline, kernel
 from curate.text.scan import (
     HIGH_BITS,
     U64,
@@ -21,8 +22,6 @@ from curate.text.scan import (
     eight,
     equal,
     first_marked,
-    inline,
-    kernel,
     line_end,
     previous,
     trim,

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from curate.buffers import unpack
-from curate.text.scan import U64, character, classes, inline, kernel
+from curate.text.compiling import inline, kernel
+from curate.text.scan import U64, character, classes
 from curate.text.unicode import COMBINING, DIGIT, LETTER, SCRIPT, SOUTHEAST_ASIAN, SPACE, UPPER, characters
 from curate.text.words import HAS_LETTER, LENGTH, NOT_PUNCTUATION, UNSPACED, Words, split_words
 

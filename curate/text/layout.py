@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from curate.buffers import unpack
+from curate.text.compiling import inline, kernel
 from curate.text.repetition import find_firsts, hash_slots
 from curate.text.scan import (
     HIGH_BITS,
@@ -23,8 +24,6 @@ from curate.text.scan import (
     count_marked,
     eight,
     equal,
-    inline,
-    kernel,
     line_end,
     previous,
     trim,

@@ -9,8 +9,9 @@ from __future__ import annotations
 import hashlib
 import math
 
-import numba
 import numpy as np
+
+from curate.text.compiling import kernel
 
 MAX_COMPARISONS = 32  # with survivors, for each band of a document: a crowded bucket costs linear time
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -27,7 +28,7 @@ def signatures(words: np.ndarray, offsets: np.ndarray, ngram: int, size: int) ->
     return result
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _sign(
     words: np.ndarray,
     offsets: np.ndarray,
@@ -74,7 +75,7 @@ def band_hashes(signatures: np.ndarray, rows: int) -> np.ndarray:
     return result
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _hash_bands(signatures: np.ndarray, rows: int, result: np.ndarray) -> None:
     for document in range(len(result)):
         for band in range(result.shape[1]):
@@ -99,7 +100,7 @@ def survivors(
     return chosen, agreement / size
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _choose(
     signatures: np.ndarray,
     bands: np.ndarray,

@@ -14,8 +14,8 @@ import pyarrow as pa
 
 from curate.buffers import pack, unpack
 from curate.steps.pii import PLACEHOLDERS
+from curate.text.compiling import kernel
 from curate.text.pii_patterns import KEY_PREFIXES, find_email, find_ipv4, find_ipv6, find_key, find_url_password
-from curate.text.scan import kernel
 
 _AT, _IPV4, _IPV6, _KEY = range(4)
 _FINDERS = {

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from curate.text.scan import ODD, U64, absorb, inline, kernel
+from curate.text.compiling import inline, kernel
+from curate.text.scan import ODD, U64, absorb
 from curate.text.words import LENGTH, UNSPACED, Words
 
 SIZES = range(2, 11)

@@ -1,26 +1,20 @@
 """What the text kernels are made of: reading UTF-8 a character or eight bytes at a time, and hashing it.
 
-Nothing here checks bounds or validity: callers pass valid UTF-8 and positions inside it. Numba's cache notices a
-change only in a kernel's own file, so delete `__pycache__` after editing this one.
+Nothing here checks bounds or validity: callers pass valid UTF-8 and positions inside it.
 """
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
+from curate.text.compiling import inline
 from curate.text.unicode import LAST, LINE_BREAK, SPACE
-
-# Kernels allocate nothing, so they can do without reference counts, which cost time to run and to compile.
-_jit: Any = partial(njit, _nrt=False, error_model="numpy", no_cfunc_wrapper=True)
-kernel = _jit(cache=True, nogil=True)
-inline = _jit(forceinline=True, no_cpython_wrapper=True)
 
 U64 = np.uint64
 ONES = U64(0x0101010101010101)

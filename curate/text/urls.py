@@ -17,7 +17,8 @@ import pyarrow.compute as pc
 from curate import storage
 from curate.buffers import unpack
 from curate.errors import UserError
-from curate.text.scan import ODD, U64, absorb, byte, eight, inline, kernel
+from curate.text.compiling import inline, kernel
+from curate.text.scan import ODD, U64, absorb, byte, eight
 
 MAX_LINE = 1 << 24
 _BLOCK = 1 << 22

@@ -17,6 +17,7 @@ import numpy as np
 import pyarrow as pa
 
 from curate.buffers import unpack
+from curate.text.compiling import inline, kernel
 from curate.text.scan import (
     HIGH_BITS,
     ODD,
@@ -29,8 +30,6 @@ from curate.text.scan import (
     eight,
     finish,
     first_marked,
-    inline,
-    kernel,
     previous,
 )
 from curate.text.unicode import (
