@@ -23,7 +23,6 @@ import lightgbm
 import numpy as np
 import orjson
 import pyarrow as pa
-from fastwarc.warc import ArchiveIterator, WarcRecordType
 
 from curate.extraction import features as f
 from curate.extraction import vocabulary as v
@@ -31,6 +30,8 @@ from curate.extraction.decoding import to_utf8
 from curate.extraction.engines import parse
 from curate.extraction.layout import Layout
 from curate.extraction.model import EVERY_LEAF, LEAVES, SPLIT, WEIGHTS, Forest, Model
+from curate.readers.spec import InputSpec
+from curate.readers.units import read_all
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 FIRST_TREES, SECOND_TREES = 120, 200
@@ -73,13 +74,8 @@ def read_pages(data: Path, name: str) -> list[Page]:
     """The pages that `extraction/NAME.jsonl.zst` labels."""
     lines = pa.input_stream(data / "extraction" / f"{name}.jsonl.zst").read().splitlines()
     labels = {row["id"]: row for row in map(orjson.loads, lines)}
-    pages = []
-    for path in sorted((data / "web").glob("*.warc.gz")):
-        with path.open("rb") as file:
-            for record in ArchiveIterator(file, record_types=WarcRecordType.response):
-                if record.record_id in labels:
-                    pages.append(Page(record.reader.read(), record.http_charset, labels[record.record_id]))
-    return pages
+    rows = (row for table in read_all(InputSpec(path=str(data / "web"))) for row in table.to_pylist())
+    return [Page(row["html"], row["charset"], labels[row["id"]]) for row in rows if row["id"] in labels]
 
 
 def words(text: str) -> tuple[str, ...]:
