@@ -8,7 +8,7 @@ from curate_train.evaluation.rows import encode
 from curate_train.training.checkpoints import load_model
 
 
-@pytest.mark.parametrize("settings", [{}, {"kv_heads": 1, "nope_every": 2, "tie_embeddings": True}])
+@pytest.mark.parametrize("settings", [{}, {"kv_heads": 1, "nope_every": 2, "tie_embeddings": False}])
 def test_transformers_gives_the_same_logits(mixture, tmp_path, language, settings):
     transformers = pytest.importorskip("transformers")
     curate_train.train(mixture(train={"architecture": "llama", "layers": 2} | settings), out=tmp_path / "run")

@@ -14,7 +14,7 @@ VARIANTS = [
     {},
     {"architecture": "llama"},
     {"kv_heads": 1, "nope_every": 2},
-    {"tie_embeddings": True, "document_masking": True},
+    {"tie_embeddings": False, "document_masking": True},
 ]
 
 

@@ -34,8 +34,8 @@ def losses(folder):
         {},
         {"precision": "bf16"},
         {"optimizer": "adamw", "schedule": "cosine"},
-        {"architecture": "llama", "tie_embeddings": True},
-        {"kv_heads": 1, "nope_every": 1, "document_masking": True, "tie_embeddings": True},
+        {"architecture": "llama"},
+        {"kv_heads": 1, "nope_every": 1, "document_masking": True, "tie_embeddings": False},
     ],
 )
 def test_every_setting_learns_with_no_tuning(mixture, tmp_path, settings):

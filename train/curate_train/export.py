@@ -42,6 +42,8 @@ def export_hf(run: str | os.PathLike[str], out: str | os.PathLike[str]) -> None:
     if model.embedding is not None:
         tensors |= {"model.embed_tokens.weight": model.embedding[: model.vocab_size], "lm_head.weight": head}
     for name, weight in model.blocks.named_parameters():
+        # Llama does not scale its embeddings. Shrinking all that joins the residual stream comes to the same.
+        weight = weight / model.input_scale if name.endswith((".output", ".down")) else weight
         tensors[re.sub(r"(\d+)\.(\w+)", lambda m: f"model.layers.{m[1]}.{_BLOCK_NAMES[m[2]]}.weight", name)] = weight
     rotary = [int(bool(block.rotary)) for block in model.blocks]
     family = "Llama" if all(rotary) else "SmolLM3"
@@ -55,7 +57,7 @@ def export_hf(run: str | os.PathLike[str], out: str | os.PathLike[str]) -> None:
         "num_attention_heads": settings.heads,
         "num_key_value_heads": settings.kv_heads or settings.heads,
         "max_position_embeddings": record.sequence_length,
-        "rms_norm_eps": NORM_EPSILON,
+        "rms_norm_eps": NORM_EPSILON / model.input_scale**2,
         "rope_theta": LLAMA_ROTARY_BASE,
         "tie_word_embeddings": settings.tie_embeddings,
         "bos_token_id": model.end_token_id,

@@ -43,7 +43,7 @@ class TrainSettings(Settings):
     """`fast` learns the most from a token. `llama` can be exported for `transformers`."""
     nope_every: int = Field(default=0, ge=0)
     """Every layer of this number has no positional encoding. 0 means none."""
-    tie_embeddings: bool = False
+    tie_embeddings: bool = True
     """One matrix for the input and the output."""
     document_masking: bool = False
     """Tokens see their own document only."""

@@ -23,6 +23,7 @@ from curate_train.model.loss import HeadLoss
 from curate_train.settings import VOCAB_MULTIPLE, TrainSettings
 
 NORM_EPSILON = 1e-5
+HEAD_GAIN = 2.5
 LLAMA_ROTARY_BASE = 10_000.0
 
 
@@ -118,8 +119,9 @@ class Decoder(nn.Module):
         self.compiled = False
         rows = -(-vocab_size // VOCAB_MULTIPLE) * VOCAB_MULTIPLE
         embedding = torch.randn(rows, settings.width)
-        # A head that starts as a small copy of the embedding can already repeat a token that it attends to.
-        self.head = nn.Parameter(embedding * 2.5 / settings.width)
+        # Tied or not, a head that starts as a small copy of the embedding can repeat a token that it attends to.
+        self.head = nn.Parameter(embedding * HEAD_GAIN / settings.width)
+        self.input_scale = settings.width / HEAD_GAIN if settings.tie_embeddings else 1.0
         self.embedding = None if settings.tie_embeddings else nn.Parameter(embedding)
         self.blocks = nn.ModuleList(Block(settings, number + 1) for number in range(settings.layers))
         self.final_gain = None if self.fast else nn.Parameter(torch.ones(settings.width))
@@ -141,7 +143,7 @@ class Decoder(nn.Module):
     def forward(self, ids_BL: Tensor, targets_BL: Tensor | None = None) -> Any:
         """The last hidden states or, given targets, the summed loss and each token's."""
         x_BLD = functional.embedding(ids_BL, self.head if self.embedding is None else self.embedding)
-        x_BLD = x_BLD.to(self.working_type)
+        x_BLD = (x_BLD * self.input_scale).to(self.working_type)
         x_BLD = _standardise(x_BLD) if self.fast else x_BLD
         context = self._context(ids_BL, x_BLD)
         for block in self.blocks:
