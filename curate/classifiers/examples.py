@@ -19,6 +19,7 @@ from curate.batch import has_pages
 from curate.buffers import TEXT, byte_lengths, hash64, single
 from curate.classifiers.features import Features
 from curate.errors import UserError, suggest
+from curate.readers.advice import without_input_options
 from curate.readers.spec import InputSpec
 from curate.readers.units import read_all
 from curate.text.words import split_words
@@ -72,13 +73,11 @@ def read_examples(paths: Sequence[str], text: str, labeller: Labeller, share: fl
 
 
 def _tables(path: str, text: str) -> Iterator[pa.Table]:
-    try:
+    with without_input_options():
         for table in read_all(InputSpec(path=path, text=text)):
             if has_pages(table):
                 raise UserError(f"{path} holds web pages. Build a corpus from them with `curate run`, and give that.")
             yield table
-    except UserError as error:
-        raise UserError(str(error).replace("--set input.text=", "--text ")) from None
 
 
 def _trim(parts: list[Examples], documents: float, entries: float) -> int | None:

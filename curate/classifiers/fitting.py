@@ -27,9 +27,12 @@ def fit(features: Features, labels: np.ndarray) -> LinearModel:
     seen = np.flatnonzero(frequency > 1)
     buckets = np.sort(seen[np.argsort(-frequency[seen], kind="stable")[:VOCABULARY]]).astype(np.int32)
     rarity = np.concatenate([[0], (np.log(len(labels) / frequency[buckets]) + 1) ** 1.25]).astype(np.float32)
-    words = features.weighted(vocabulary_rows(buckets), rarity)
+    rows = vocabulary_rows(buckets)
 
-    directions = _topics(words, len(rarity), random)
+    # Which topic a word belongs to is mostly chance when it stands in only a few documents.
+    trust = np.concatenate([[0], frequency[buckets] / (frequency[buckets] + 5)]).astype(np.float32)
+    directions = _topics(features.weighted(rows, rarity * trust), len(rarity), random) * trust[:, None]
+    words = features.weighted(rows, rarity)
     topics = words.times(directions)
     center = np.concatenate([topics.mean(axis=0), features.style.mean(axis=0)])
     style_scale = STYLE_SHARE / STYLES**0.5 / np.maximum(features.style.std(axis=0), 0.05)
@@ -63,8 +66,9 @@ def _topics(words: Features, n_words: int, random: np.random.Generator) -> np.nd
         spread, axes = np.linalg.eigh((directions.T @ directions).astype(np.float64))
         directions = directions @ (axes / np.sqrt(np.maximum(spread, 0) + 1e-6 * spread[-1] + 1e-12)).astype(np.float32)
     documents = words.times(directions)
-    axes = np.linalg.eigh(np.cov(documents, rowvar=False))[1]
-    return directions @ axes[:, -TOPICS:].astype(np.float32)
+    spread, axes = np.linalg.eigh(np.cov(documents, rowvar=False))
+    scale = (np.maximum(spread[-TOPICS:], 0) + 1e-4) ** -0.25  # so that the largest topics do not drown the rest
+    return directions @ (axes[:, -TOPICS:] * scale).astype(np.float32)
 
 
 def _cluster(points: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Commands for quality classifiers."""
 
-import os
 from typing import Annotated
 
 import typer
@@ -26,8 +25,6 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train a fast quality scorer, and print its held-out figures."""
-    # The matrices are small: more threads would only wait for each other, and make the result depend on the machine.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from curate.classifiers.training import train_classifier
 
     result = train_classifier(

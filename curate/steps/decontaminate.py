@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Self
 from pydantic import Field, model_validator
 
 from curate.config import ExistingPath, OneOrMore
+from curate.readers.advice import without_input_options
 from curate.steps.base import Columns, Rule, Step
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ class Decontaminate(Step):
             raise ValueError(f"min_words ({self.min_words}) is above ngram ({self.ngram}). Lower it.")
         return self
 
+    @without_input_options()
     def check(self, earlier: Sequence[Step]) -> list[str]:
         from curate.readers.discovery import discover
         from curate.readers.spec import InputSpec

@@ -17,6 +17,7 @@ import pyarrow as pa
 
 from curate.console import say
 from curate.errors import UserError, suggest
+from curate.readers.advice import without_input_options
 from curate.readers.discovery import discover
 from curate.readers.spec import InputSpec
 from curate.readers.units import read_records
@@ -29,6 +30,7 @@ _BETWEEN = (" ", " Answer: ", " A. ")
 _ANSWERS = 16
 
 
+@without_input_options()
 def index_benchmarks(paths: Sequence[str], fields: Sequence[str], ngram: int, min_words: int) -> PassageIndex:
     fields = [field.strip().lower() for field in fields]
     files: dict[str, Passages] = {}

@@ -90,6 +90,15 @@ def test_a_benchmark_that_could_match_nothing_is_refused(tmp_path, monkeypatch):
         benchmark(tmp_path).warm()
 
 
+@pytest.mark.parametrize(
+    ("name", "advice"), [("quiz.txt", r"not UTF-8\. Save it as UTF-8\.$"), ("quiz.dat", "Give it an ending")]
+)
+def test_an_unreadable_benchmark_gets_advice_that_applies_to_it(tmp_path, name, advice):
+    (tmp_path / name).write_bytes(f"Köln, Düsseldorf: {LONG}".encode("cp1252"))
+    with pytest.raises(UserError, match=advice):
+        apply_step(Decontaminate(against=tmp_path / name), [])
+
+
 VOCABULARY = [f"word{letter}" for letter in "abcde"]
 
 
