@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import mmap
+import struct
+
 import fasttext
 import numpy as np
 
@@ -15,6 +18,21 @@ MAX_BYTES = 1 << 20  # fastText holds every word and n-gram of a document in mem
 _GOOD = ("hq", "high", "good", "positive", "pos", "1")
 
 
+def is_whole(path: str) -> bool:
+    """Whether a supervised model ends as it should. fastText reads a cut-off file as zeros, or for ever."""
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        if len(content) < 76:
+            return False
+        dim, labels = struct.unpack_from("<8xi60xi", content)
+        # The sizes before the last array, and its count of floats: plain, quantized, or with quantized norms.
+        endings = {
+            struct.pack("<qq", labels, dim): labels * dim,
+            struct.pack("<i", dim): 3 + 256 * dim,
+            struct.pack("<4i", 1, 1, 1, 1): 256,
+        }
+        return any(content[-4 * floats - len(sizes) : -4 * floats] == sizes for sizes, floats in endings.items())
+
+
 class FastTextModel:
     """The score is the probability of one label."""
 
@@ -24,10 +42,14 @@ class FastTextModel:
 
             address = fsspec.open_local(f"simplecache::{address}")
         try:
+            if not is_whole(address):
+                raise ValueError
             self._model = fasttext.load_model(address)
             self._model.predict("")
         except (ValueError, RuntimeError, MemoryError):
-            raise UserError(f"{name} is damaged, or holds word vectors. Give a supervised fastText model.") from None
+            raise UserError(
+                f"{name} is cut off, or holds word vectors. Give a whole, supervised fastText model."
+            ) from None
         labels = self._model.get_labels()
         good = [each for each in labels if each.removeprefix("__label__").lower() in _GOOD]
         self._label = choose_label(label, labels, good[0] if len(labels) == 2 and len(good) == 1 else None, name)

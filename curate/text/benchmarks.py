@@ -23,7 +23,7 @@ from curate.readers.spec import InputSpec
 from curate.readers.units import read_records
 from curate.text.overlap import PassageIndex, Passages
 
-MAX_BYTES = 100 << 20
+MAX_BYTES = 50 << 20  # the index takes about 25 times as much to build
 _QUESTION_FIELDS = ("question", "query", "prompt", "problem", "goal", "ctx", "context", "input", "text")
 _CAPTION = re.compile(r"\s*(?:question|q|problem|goal|prompt)\s*:", re.IGNORECASE)
 _BETWEEN = (" ", " Answer: ", " A. ")
@@ -46,7 +46,7 @@ def index_benchmarks(paths: Sequence[str], fields: Sequence[str], ngram: int, mi
                     texts.append(text)
                     items.append(count)
                     wholes.append(whole)
-                    size += len(text)
+                    size += len(text.encode())
                 if size > MAX_BYTES:
                     raise UserError(
                         f"decontaminate.against: with {file.name} the benchmarks pass {MAX_BYTES >> 20} MB of text. "

@@ -90,7 +90,7 @@ def find_ipv4(document: memoryview, second_dot: int) -> Span:
     if _NUMBERED.search(before[-28:].lower()) or (before.endswith(b"/") and _PRODUCT.search(before)):
         return None
     first, second, third, fourth = map(int, match[0].split(b"."))
-    # One public address in 300 has numbers as small as a version's or a section's. There the context decides.
+    # One public address in 400 has numbers as small as a version's or a section's. There the context decides.
     small = (first <= 30 and second <= 20 and min(third, fourth) <= 30) or second == third == 0
     if small and match[0] not in _RESOLVERS:
         return (

@@ -73,6 +73,13 @@ def test_fasttext_scores_are_the_probability_of_the_label(fasttext_file):
         Classify(model=fasttext_file, label="best").warm()
 
 
+@pytest.mark.parametrize("size", [10, 200, -100])
+def test_a_cut_off_fasttext_file_is_refused(fasttext_file, tmp_path, size):
+    (tmp_path / "cut.bin").write_bytes(fasttext_file.read_bytes()[:size])
+    with pytest.raises(UserError, match=r"cut\.bin is cut off"):
+        Classify(model=tmp_path / "cut.bin").warm()
+
+
 def test_a_fasttext_model_with_many_labels_needs_one_named(shared):
     model = shared / "models/lid.176.ftz"
     assert scores(["Das ist ein deutscher Satz.", "This is not."], model=model, label="de").round().tolist() == [1, 0]
