@@ -31,7 +31,7 @@ SIX = {  # web, wiki, stories, code
     "no-stories": (34, 33, 0, 33),
 }
 FAILURES = {
-    "healthy": {"tokens": "1M"},
+    "healthy": {"tokens": "500k"},
     "too_small": {"tokens": "1M", "train.layers": 1, "train.width": 8, "train.heads": 1},
     "overfitting": {"tokens": "400k", "max_epochs": None, "weights": {"stories": 1}, "sources.stories.fraction": 0.005},
     "noisy": {"tokens": "100k", "batch_tokens": 512},
@@ -99,7 +99,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--work", type=Path, help="a folder in which to keep corpora and runs for the next call")
-    parser.add_argument("--tokens", default="400k")
+    parser.add_argument("--tokens", default="300k")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--workers", type=int)
     parser.add_argument("--json", action="store_true", help="print on one line")

@@ -53,6 +53,12 @@ def test_a_diverged_run_stops_keeps_no_model_and_can_be_tried_again(mixture, tmp
     assert curate_train.train(mixture(), out=tmp_path / "run").status == "finished"
 
 
+def test_divergence_is_caught_when_every_stage_is_short(mixture, tmp_path):
+    stages = [{"name": name, "tokens": "50%", "weights": "uniform"} for name in "xy"]
+    path = mixture(stages=stages, steps=24, train={"learning_rate": 30})
+    assert curate_train.train(path, out=tmp_path / "run").status == "diverged"
+
+
 def test_a_spike_lists_the_documents_of_its_batch(mixture, build, language, tmp_path):
     texts = language("abcdefg", 1000, seed=1)
     texts[200] = "".join(random.Random(0).choices(string.punctuation + string.ascii_uppercase, k=64))

@@ -47,13 +47,16 @@ def has_diverged(history: Sequence[Metric], stage_start: int, steps: int, vocab_
     done, window = len(history), max(WINDOW, steps // 20)
     if (done - stage_start) % window and done < steps:
         return False
-    # Guessing is the first best. A later stage may rightly begin worse than that, on unfamiliar text.
-    best = defaultdict(lambda: math.inf if stage_start else math.log(vocab_size))  # type: ignore[var-annotated]
     latest = max(stage_start, done - window)
+    now = _medians(history[latest:])
+    # A later stage may rightly begin worse than guessing, on text that the stage before did not have.
+    if latest == stage_start > 0 and now.keys() - _medians(history[max(0, latest - window) : latest]).keys():
+        return False
+    best: dict[str, float] = defaultdict(lambda: math.log(vocab_size))
     for start in range(stage_start, latest - window + 1, window):
         for name, loss in _medians(history[start : start + window]).items():
             best[name] = min(best[name], loss)
-    return all(loss > best[name] + DIVERGED_RISE for name, loss in _medians(history[latest:]).items())
+    return all(loss > best[name] + DIVERGED_RISE for name, loss in now.items())
 
 
 def _losses(metrics: Sequence[Metric]) -> np.ndarray:

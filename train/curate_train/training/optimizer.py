@@ -41,8 +41,8 @@ class Optimizer:
         self.adamw: dict[tuple[float, float], list[str]] = defaultdict(list)  # by peak rate and weight decay
         self.state: dict[str, Tensor] = {}
         boost, narrowness = settings.peak_rate / settings.default_rate, 128 / settings.width
-        # An embedding has entries near 1, and a head entries near 1 / width: each rate is a like share of that.
-        rates = {"embedding": 0.3 * narrowness**0.5, "head": 0.01 * narrowness**0.5}
+        # An untied embedding has entries near 1, and a head entries near 1 / width.
+        rates = {"embedding": 0.3 * narrowness**0.5, "head": 0.01 * narrowness**0.75}
         for name, parameter in self.parameters.items():
             self.state[f"{name}.momentum"] = torch.zeros_like(parameter)
             is_matrix = parameter.ndim == 2 and name not in rates
