@@ -23,6 +23,7 @@ wheel: .venv/.dev
 
 bench: .venv/.dev .venv-peers/.installed
 	$(BIN)/python benchmarks/run.py --peers .venv-peers/bin/python --write docs/benchmarks.md
+	$(BIN)/python benchmarks/scale.py --write docs/benchmarks.md
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -35,4 +36,5 @@ $(BIN)/python:
 .venv-peers/.installed: benchmarks/peers.txt
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/python -m pip install --quiet -r $<
+	.venv-peers/bin/python -m pip install --quiet --no-deps litdata==0.2.78
 	touch $@

@@ -2,7 +2,7 @@
 #   curate run fineweb-edu --input crawl/ --out corpora/edu
 #
 # The classifier is a 440 MB download, needs the `transformers` extra, and is slow without a GPU. For a fast one,
-# see docs/classifiers.md, and --set classify.model=FILE.
+# see docs/classifiers.md, and set classify.model and classify.min_score.
 #
 # Departures from the published recipe: those that the fineweb preset lists.
 steps:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import mmap
 import struct
+from typing import Any
 
 import fasttext
 import numpy as np
@@ -33,23 +34,26 @@ def is_whole(path: str) -> bool:
         return any(content[-4 * floats - len(sizes) : -4 * floats] == sizes for sizes, floats in endings.items())
 
 
+def load_whole(address: str, name: str) -> Any:
+    if storage.is_remote(address):
+        import fsspec
+
+        address = fsspec.open_local(f"simplecache::{address}")
+    try:
+        if not is_whole(address):
+            raise ValueError
+        model = fasttext.load_model(address)
+        model.predict("")
+    except (ValueError, RuntimeError, MemoryError):
+        raise UserError(f"{name} is cut off, or is not a fastText model with labels. Give a whole one.") from None
+    return model
+
+
 class FastTextModel:
     """The score is the probability of one label."""
 
     def __init__(self, address: str, label: str | None, name: str) -> None:
-        if storage.is_remote(address):
-            import fsspec
-
-            address = fsspec.open_local(f"simplecache::{address}")
-        try:
-            if not is_whole(address):
-                raise ValueError
-            self._model = fasttext.load_model(address)
-            self._model.predict("")
-        except (ValueError, RuntimeError, MemoryError):
-            raise UserError(
-                f"{name} is cut off, or holds word vectors. Give a whole, supervised fastText model."
-            ) from None
+        self._model = load_whole(address, name)
         labels = self._model.get_labels()
         good = [each for each in labels if each.removeprefix("__label__").lower() in _GOOD]
         self._label = choose_label(label, labels, good[0] if len(labels) == 2 and len(good) == 1 else None, name)

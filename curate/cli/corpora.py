@@ -7,6 +7,7 @@ import typer
 import curate
 from curate import console
 from curate.cli.options import AsJson, ExecutorName, Out, Overrides, Workers
+from curate.cli.startup import reuse_memory
 
 app = typer.Typer()
 
@@ -30,6 +31,7 @@ def run(
     from curate.config import parse_overrides
     from curate.explain import summary
 
+    reuse_memory()
     settings = parse_overrides(overrides or [])
     corpus = curate.run(
         pipeline, inputs, out=out, overrides=settings, workers=workers, sample=sample, executor=executor

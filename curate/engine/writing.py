@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 import xxhash
 
 from curate import ledger, storage
+from curate.batch import Batch
 from curate.buffers import byte_lengths, single
 from curate.corpus import SPLITS, Shard
 from curate.engine.commit import STAGED
@@ -62,6 +63,7 @@ def _parquet(table: pa.Table, labels: Sequence[str]) -> pa.Buffer:
 
 def _write_shard(job: Job, table: pa.Table, split: str, position: int, labels: Sequence[str]) -> Shard:
     sizes = byte_lengths(table["text"])
+    table = Batch(table).with_columns({"n_bytes": sizes}).table
     public = [name for name in table.column_names if not name.startswith("_") and name not in ("id", "text")]
     documents = _parquet(table.select(["id", "text", *public, "_key", "_hash"]), labels)
     name = _stage(job, f"documents/{split}", position, documents, "parquet")

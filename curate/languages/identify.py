@@ -92,12 +92,9 @@ class FastText(Identifier):
     sure = 0.85
 
     def __init__(self, path: str) -> None:
-        import fasttext
+        from curate.classifiers.fasttext_model import load_whole
 
-        try:
-            self._model: Any = fasttext.load_model(path)
-        except ValueError:
-            raise UserError(f"language.model: {path} is not a fastText model. Give a .bin or .ftz file.") from None
+        self._model = load_whole(path, f"language.model: {path}")
         names = {label: label.removeprefix("__label__") for label in self._model.get_labels()}
         # lid.176 has Wikipedia's codes, where `als` is Alemannic and not Albanian.
         self.languages = {label: "gsw" if name == "als" else canonical(name) or name for label, name in names.items()}
@@ -110,11 +107,7 @@ class FastText(Identifier):
 def load(model: str) -> Identifier:
     """`cld2`, `lid.176`, `glotlid`, or the address of a fastText file."""
     if isinstance(model, Address):
-        if not storage.is_remote(model):
-            return FastText(model)
-        import fsspec
-
-        return FastText(fsspec.open_local(f"simplecache::{model}"))
+        return FastText(model)
     if model == "cld2":
         return Cld2()
     from huggingface_hub import hf_hub_download

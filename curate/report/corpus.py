@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from curate import ledger, storage
-from curate.buffers import TEXT, byte_lengths
-from curate.corpus import Corpus, RuleRecord, Shard, StepRecord
+from curate.buffers import TEXT
+from curate.corpus import Corpus, RuleRecord, StepRecord
 from curate.explain.summary import surprises
 from curate.report import charts
 from curate.report.page import Page
@@ -97,7 +97,7 @@ class _Sample:
         series = [(name, colour, each[np.isfinite(each)]) for name, colour, each in series]
         if any(len(each) for _, _, each in series):
             card["chart"] = charts.histogram(series, measure, rule.threshold)
-        if card["count"]:
+        if card["count"] and np.isfinite(kept).any():
             card["kept"] = _nearest(self.readable, kept[: len(self.readable)], rule.threshold)
         dropped = _nearest(self.dropped, np.where(hit, values, np.nan), rule.threshold)
         return card | {"rule": f"{measure} {rule.drops_if} {rule.threshold:,g}", "dropped": dropped}
@@ -128,15 +128,9 @@ class _Sample:
     def lengths(self) -> charts.Chart | None:
         if not self.shards:
             return None
-        kept = np.concatenate([self._sizes(shard) for shard in self.shards])
-        dropped = _numbers(self.dropped, "n_bytes")
+        kept, dropped = _numbers(self.kept, "n_bytes"), _numbers(self.dropped, "n_bytes")
         series = [("kept", charts.KEPT, kept), ("dropped", charts.DROPPED, dropped[dropped > 0])]
         return charts.histogram(series, "bytes of text")
-
-    def _sizes(self, shard: Shard) -> np.ndarray:
-        if shard.tokens:
-            return self.corpus.read_tokens(shard)["n_bytes"].to_numpy()
-        return byte_lengths(self.corpus.read_documents(shard, ["text"])["text"])
 
 
 def _nearest(table: pa.Table, values: np.ndarray, threshold: float) -> list[dict[str, Any]]:

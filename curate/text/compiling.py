@@ -27,6 +27,10 @@ def kernel(function: Any) -> Any:
     users_choice = config.CACHE_DIR
     config.CACHE_DIR = f"{users_choice or _PACKAGE / '__pycache__'}/kernels-{_VERSION}"
     try:
-        return _jit(cache=True, nogil=True)(function)
+        dispatcher = _jit(cache=True, nogil=True)(function)
     finally:
         config.CACHE_DIR = users_choice
+    # Before it loads machine code, Numba imports all that it could compile, which takes longer than a small run.
+    # Only its runtime for allocation needs that, and compiling does it anyway.
+    dispatcher._cache.load_overload = dispatcher._cache._load_overload
+    return dispatcher
