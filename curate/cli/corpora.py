@@ -1,5 +1,6 @@
 """Commands that build corpora."""
 
+import shlex
 from typing import Annotated
 
 import typer
@@ -76,7 +77,7 @@ def steps(
 
 @app.command()
 def schema(kind: Annotated[str, typer.Argument(metavar="[pipeline|mixture]")] = "pipeline", _: AsJson = True) -> None:
-    """Print the JSON Schema of a pipeline or mixture file, for editors."""
+    """Print a JSON Schema of the YAML files, for editors."""
     console.print_json(curate.json_schema(kind))
 
 
@@ -85,6 +86,11 @@ def demo(out: Out = "curate-demo", workers: Workers = None, as_json: AsJson = Fa
     """Go from a synthetic crawl to ranked mixtures, with no network."""
     from curate.demo import run_demo
 
-    result = run_demo(out, workers)
-    if as_json:
-        console.print_json(result)
+    ranking = run_demo(out, workers)
+    from curate_train.display import show_score
+
+    console.print_json(ranking.model_dump(mode="json")) if as_json else show_score(ranking)
+    console.say(
+        "\nThe crawl is synthetic and the runs are seconds long: this shows the method, and says nothing of real data."
+        f"\nEdit the YAML files and run the commands above again, after: cd {shlex.quote(out)}"
+    )

@@ -119,7 +119,7 @@ def diff(
     ids: Annotated[int, typer.Option(min=1, max=999_999, metavar="N", help="Ids to list for each change.")] = 3,
     as_json: AsJson = False,
 ) -> None:
-    """Show which documents changed fate between two corpora, and by which rule."""
+    """Show which documents changed fate, and by which rule."""
     difference = curate.diff(before, after, ids)
     if as_json:
         return console.print_json(asdict(difference))

@@ -6,7 +6,7 @@ import os
 import shlex
 import sysconfig
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import orjson
 
@@ -19,6 +19,10 @@ from curate.explain.summary import print_summary
 from curate.folders import claim
 from curate.pipeline import Pipeline
 
+if TYPE_CHECKING:
+    from curate_train.records import ScoreRecord
+
+TEMPLATES = Path(__file__).parent
 PAGES = 1500
 CODE_BYTES = 3_000_000
 MIXTURES = ("balanced", "code-late", "mostly-web")
@@ -38,15 +42,15 @@ def _compile(_: None, step: str) -> None:
     Pipeline.load([step]).steps[step].warm()
 
 
-def run_demo(out: str | os.PathLike[str], workers: int | None = None) -> dict[str, Any]:
-    """Returns the ranking, as `curate score --json` prints it. Files from an earlier demo are used as they stand."""
+def run_demo(out: str | os.PathLike[str], workers: int | None = None) -> ScoreRecord:
+    """Returns the ranking. Files from an earlier demo are used as they stand."""
     require("torch", "train")
     folder = storage.absolute(out)
     if storage.is_remote(folder):
         raise UserError("The demo leaves files to edit. Give --out a local folder.")
     with claim(folder, "demo"):
         console.say(f"1. A synthetic crawl of {PAGES:,} made-up pages, and code from this Python's library")
-        files = {file.name: file.read_bytes() for file in Path(__file__).parent.glob("*.yaml")} | {
+        files = {file.name: file.read_bytes() for file in TEMPLATES.glob("*.yaml")} | {
             "blocklist.txt": f"{crawl.BLOCKED_HOST}\n".encode(),
             "input/synthetic-crawl.warc.gz": crawl.warc(PAGES),
             "input/python-library.jsonl": _library_code(),
@@ -63,15 +67,8 @@ def run_demo(out: str | os.PathLike[str], workers: int | None = None) -> dict[st
             print_summary(run(f"{folder}/{name}.yaml", out=f"{folder}/corpora/{name}", workers=workers))
 
         from curate_train import score
-        from curate_train.display import show_score
 
         command = f"curate score {' '.join(f'{name}.yaml' for name in MIXTURES)} --model tiny --seeds 2 --out score"
         console.say(f"\n4. {command}")
         mixtures = [f"{folder}/{name}.yaml" for name in MIXTURES]
-        ranking = score(mixtures, out=f"{folder}/score", model="tiny", seeds=2, workers=workers)
-        show_score(ranking)
-    console.say(
-        "\nThe crawl is synthetic and the runs are seconds long: this shows the method, and says nothing of real data."
-        f"\nEdit the YAML files and run the commands above again, after: cd {shlex.quote(os.fspath(out))}"
-    )
-    return ranking.model_dump()
+        return score(mixtures, out=f"{folder}/score", model="tiny", seeds=2, workers=workers)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import errno
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from curate import console, storage
@@ -63,6 +63,8 @@ def run(
     if any(spec.path == folder or spec.path.startswith(f"{folder}/") for spec in plan.inputs):
         raise UserError(f"The input is inside --out ({folder}). Give --out another folder.")
     sources = discover(plan.inputs, exclude=folder)
+    if plan.has("code_quality") and not plan.has("extract"):  # there, an HTML file is source code
+        sources = [replace(source, format="file") if source.format == "html" else source for source in sources]
     notices = plan.notices + _check_sources(plan, sources)
     if sample and is_corpus(folder) and Corpus.open(folder).manifest.sample is None:
         folder = f"{folder}/sample"
