@@ -72,9 +72,10 @@ def condition_mask(table: pa.Table, condition: str) -> np.ndarray:
     if missing := [name for name in named if name not in known]:
         raise UserError(f"\"{condition}\": there is no column '{missing[0]}'. {suggest(missing[0], known.values())}")
     rows = table.select([known[name] for name in named]) if named else pa.table({"row": pa.nulls(len(table))})
+    cursor = _connection(os.getpid()).cursor()
     try:
         # As a bare stream, which spares DuckDB the import of pyarrow.dataset and pandas.
-        relation = _connection(os.getpid()).cursor().from_arrow(rows.__arrow_c_stream__())
+        relation = cursor.from_arrow(rows.__arrow_c_stream__())
         answer = pa.table(relation.select(duckdb.SQLExpression(condition))).column(0)
     except (duckdb.Error, pa.ArrowException, OSError) as error:
         raise UserError(f'"{condition}": {complaint(error)}') from None

@@ -15,9 +15,10 @@ from curate.steps.language import Language
 from prose import ENGLISH, PROSE
 from support import apply_step
 
+# With under ten threads, fastText leaves part of its matrix uninitialised.
 TRAIN = """
 import fasttext, sys
-model = fasttext.train_supervised(sys.argv[1], epoch=200, lr=1.0, dim=8, thread=1, verbose=0)
+model = fasttext.train_supervised(sys.argv[1], epoch=200, lr=1.0, dim=10, thread=10, verbose=0)
 model.save_model(sys.argv[2])
 """
 
@@ -123,7 +124,7 @@ def test_a_language_that_the_model_lacks_is_refused_before_any_work(small_model)
 
 def test_a_file_that_is_no_model_is_named(tmp_path):
     (tmp_path / "lid.bin").write_text("<html>Not found</html>")
-    with pytest.raises(UserError, match=r"lid\.bin is not a fastText model"):
+    with pytest.raises(UserError, match=r"lid\.bin is cut off, or is not a fastText model"):
         Language(model=tmp_path / "lid.bin").warm()
 
 
