@@ -9,7 +9,7 @@ from curate.errors import RunError, UserError
 from curate.readers.discovery import File
 from curate.readers.spec import InputSpec
 
-MAX_TEXT = 64 << 20
+MAX_TEXT = 32 << 20  # the worst document of this size keeps a worker under 1 GB
 MAX_PAGE = 16 << 20
 MAX_RECORD = 2 * MAX_TEXT  # as stored, with escapes and other fields
 MAX_VALUES = 4_000_000  # in one JSON or CSV record, as told by its delimiters: each becomes a Python object
