@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from curate.console import short_count
+
 Chart = dict[str, Any]
 
 BINS = 40
@@ -70,7 +72,9 @@ def histogram(series: Sequence[tuple[str, str, np.ndarray]], x: str, threshold: 
         centres = origin + (bins + 0.5) * width
         bars = {"type": "bar", "x": centres.round(6).tolist(), "y": counts.tolist(), "width": width * 0.92}
         traces.append(bars | {"name": name, "marker": {"color": colour}, "hoverinfo": "y+name"})
-    powers = range(10)
-    ticks = {"tickvals": list(powers), "ticktext": [f"{10**power:,}" for power in powers]} if logarithmic else {}
+    # With bars alone, plotly would put its ticks at their centres.
+    traces.append({"x": [origin], "y": [0], "mode": "none", "hoverinfo": "skip"})
+    steps = [lead * 10**power for power in range(9) for lead in ((1, 3) if high < 300 * max(low, 1) else (1,))]
+    ticks = {"tickvals": np.log10(steps).tolist(), "ticktext": list(map(short_count, steps))} if logarithmic else {}
     mark = {} if threshold is None else marks({f"{threshold:,g}": float(place(threshold))}, "dash")
     return chart(traces, x, "documents", barmode="stack", showlegend=False, xaxis=ticks, **mark)
