@@ -6,6 +6,7 @@ next. Every move can be repeated, so a run that is killed anywhere in here is fi
 
 from __future__ import annotations
 
+import glob
 import re
 from collections.abc import Collection
 
@@ -31,6 +32,8 @@ def _present(out: str) -> set[str]:
 
 def _tidy(corpus: Corpus) -> None:
     storage.remove(corpus.path, sorted(_present(corpus.path) - _data_files(corpus.manifest)))
+    if not storage.is_remote(corpus.path):
+        storage.remove(corpus.path, glob.glob(".*.partial", root_dir=corpus.path))
     if not storage.exists(corpus.file(CARD)):
         from curate.report.card import write_card
 

@@ -54,7 +54,7 @@ def test_a_killed_run_resumes_to_the_same_bytes_and_redoes_no_finished_piece(rec
     before = finished_pieces(out)
     assert data_files(curate.run(recipe, out=out, workers=1)) == expected
     assert before.items() <= finished_pieces(out).items()
-    assert (out / "report.html").exists()
+    assert (out / "report.html").exists() and not list(out.rglob("*.partial"))
 
 
 def test_a_rebuild_killed_in_its_commit_leaves_the_last_corpus_whole(tmp_path):
