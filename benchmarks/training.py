@@ -18,7 +18,7 @@ from typing import Any
 from proxy_data import DATA, FILES, build_corpora, build_corpus
 
 BASELINE_TOKENS = 2_500_000
-BASELINES = ["1024:1.5e-3"]  # the best of the sweep in docs/training.md
+BASELINES = ["1024:4e-3"]  # the best of the sweep in docs/training.md
 LADDER = [200_000, 250_000, 300_000, 350_000, 400_000, 500_000, 600_000, 800_000, 1_200_000, 2_500_000]
 BATCH_TOKENS = 2048
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 
 import torch
 
@@ -43,8 +42,9 @@ def export_hf(run: str | os.PathLike[str], out: str | os.PathLike[str]) -> None:
         tensors |= {"model.embed_tokens.weight": model.embedding[: model.vocab_size], "lm_head.weight": head}
     for name, weight in model.blocks.named_parameters():
         # Llama does not scale its embeddings. Shrinking all that joins the residual stream comes to the same.
-        weight = weight / model.input_scale if name.endswith((".output", ".down")) else weight
-        tensors[re.sub(r"(\d+)\.(\w+)", lambda m: f"model.layers.{m[1]}.{_BLOCK_NAMES[m[2]]}.weight", name)] = weight
+        layer, part = name.split(".")
+        scale = model.input_scale if part in ("output", "down") else 1
+        tensors[f"model.layers.{layer}.{_BLOCK_NAMES[part]}.weight"] = weight / scale
     rotary = [int(bool(block.rotary)) for block in model.blocks]
     family = "Llama" if all(rotary) else "SmolLM3"
     config = {
