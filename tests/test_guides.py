@@ -13,7 +13,15 @@ from builders import articles, write_jsonl
 from curate.demo import crawl
 
 ROOT = Path(__file__).parents[1]
-GUIDES = [["tinystories"], ["fineweb", "formats"], ["python"], ["datatrove"], ["mixtures", "export"]]
+GUIDES = [
+    ["tinystories"],
+    ["fineweb", "formats"],
+    ["python"],
+    ["datatrove"],
+    ["mixtures", "export"],
+    ["training"],
+    ["scoring"],
+]
 
 
 def lay_out_inputs(folder):

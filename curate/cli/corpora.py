@@ -8,7 +8,6 @@ import typer
 import curate
 from curate import console
 from curate.cli.options import AsJson, ExecutorName, Out, Overrides, Workers
-from curate.cli.startup import reuse_memory
 
 app = typer.Typer()
 
@@ -31,8 +30,9 @@ def run(
     """Build a corpus. Run again, it resumes or reuses."""
     from curate.config import parse_overrides
     from curate.explain import summary
+    from curate.memory import keep_freed_memory
 
-    reuse_memory()
+    keep_freed_memory(however_large=True)
     settings = parse_overrides(overrides or [])
     corpus = curate.run(
         pipeline, inputs, out=out, overrides=settings, workers=workers, sample=sample, executor=executor

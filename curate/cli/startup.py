@@ -36,16 +36,3 @@ def start_lean() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # one worker is one core, and idle threads spin
     gc.set_threshold(100_000)  # imports make many objects and no garbage
     atexit.register(gc.freeze)  # nor is any worth collecting on the way out
-
-
-def reuse_memory() -> None:
-    """Has glibc keep what one batch frees for the next. Fresh pages from the kernel cost a sixth of a run."""
-    import ctypes
-    import platform
-
-    if platform.libc_ver()[0] == "glibc":
-        mallopt, trim_threshold, most_mappings = ctypes.CDLL(None).mallopt, -1, -4
-        mallopt(trim_threshold, 512 << 20)
-        mallopt(most_mappings, 0)
-        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-        os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")  # kernels touch little of their worst-case buffers

@@ -7,3 +7,4 @@ sources:
   web: corpora/web
   code: corpora/code
 weights: {web: 50, code: 50}
+train: {eval_bytes: 40k}

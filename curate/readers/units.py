@@ -30,6 +30,7 @@ from curate.readers.streams import Block, Stream
 MIN_UNIT = 4 << 20
 MAX_UNIT = 32 << 20
 MAX_ARCHIVE_UNIT = 128 << 20  # as stored; what is left of pages after extraction is far smaller
+PAGE_TABLE_BYTES = 64 << 20  # extraction forks once for each table
 SAMPLE_UNIT = 1 << 20
 EXPANSION = 4  # what compressed text is taken to grow by
 
@@ -77,7 +78,7 @@ def read(unit: Unit, notes: ReadNotes) -> Iterator[pa.Table]:
         tables = _whole_files(readings, source)
     else:
         tables = chain.from_iterable(_tables(reading, unit.span or Span()) for reading in readings)
-    for table in _merged(tables, TABLE_BYTES):
+    for table in _merged(tables, PAGE_TABLE_BYTES if source.holds_pages else TABLE_BYTES):
         if split := source.spec.split:
             table = table.drop_columns(["split"] if "split" in table.column_names else [])
             table = table.append_column("split", pa.repeat(pa.scalar(split, TEXT), len(table)))

@@ -3,6 +3,7 @@
 Names load on first use, so that reading a run's records costs no import of torch.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,9 @@ if TYPE_CHECKING:
     from curate_train.scoring.command import score as score
     from curate_train.searching.command import search as search
     from curate_train.training.command import train as train
+
+# By default torch's idle threads spin for so long that one other busy process slows training several times over.
+os.environ.setdefault("GOMP_SPINCOUNT", "300")
 
 _HOMES = {
     "export_hf": "export",

@@ -5,10 +5,8 @@ Every choice follows from capabilities and sizes, never from a timing, so one ma
 
 from __future__ import annotations
 
-import ctypes
 import os
 import shutil
-from contextlib import suppress
 from importlib.util import find_spec
 
 import torch
@@ -20,7 +18,6 @@ from curate_train.settings import TrainSettings
 GPU_PEAKS = {"H100 PCIe": 756e12, "H100 NVL": 835e12, "H100": 989e12, "H200": 989e12, "B200": 2250e12, "A100": 312e12}
 CORE_SPEEDS = {torch.bfloat16: 2e11, torch.float32: 6e10}  # operations a second in training, for estimates
 COMPILE_ABOVE_SECONDS = 180
-_MALLOC_TRIM_THRESHOLD, _MALLOC_MMAP_THRESHOLD = -1, -3
 
 
 def choose_device(name: str) -> torch.device:
@@ -80,11 +77,3 @@ def memory(device: torch.device) -> int:
     if device.type == "cuda":
         return torch.cuda.get_device_properties(device).total_memory
     return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-
-
-def keep_freed_memory() -> None:
-    """glibc hands large blocks back to the kernel, so that each step would fault all its activations in anew."""
-    with suppress(AttributeError):
-        options = ctypes.CDLL(None).mallopt
-        options(_MALLOC_MMAP_THRESHOLD, 32 << 20)
-        options(_MALLOC_TRIM_THRESHOLD, 1 << 30)

@@ -18,6 +18,7 @@ import torch
 from torch import Tensor
 
 from curate.errors import UserError
+from curate.memory import keep_freed_memory
 from curate_train import diagnosis
 from curate_train.evaluation.measure import measure
 from curate_train.evaluation.rows import EvalRows
@@ -41,7 +42,7 @@ class Trainer:
                     f"Stage '{stage.name}' has {stage.batch_size} sequences a batch, too few for {team.size} ranks. "
                     "Raise batch_tokens, or start fewer processes."
                 )
-        hardware.keep_freed_memory()
+        keep_freed_memory()
         tokenizer = self.mixture.tokenizer
         self.model = Decoder.seeded(self.settings, tokenizer.vocab_size, tokenizer.end_token_id, experiment.seed)
         self.model.working_type = hardware.choose_precision(self.settings.precision, team.device)
