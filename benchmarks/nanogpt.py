@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from curate.memory import keep_freed_memory
 from curate_train.evaluation.sets import Evals
 from curate_train.experiment import Experiment
 from curate_train.training import hardware
@@ -50,7 +51,7 @@ class GPT(nn.Module):
 def train(experiment: Experiment, rate: float) -> dict[str, float]:
     mixture, shape = experiment.mixture, experiment.settings
     torch.manual_seed(experiment.seed)
-    hardware.keep_freed_memory()
+    keep_freed_memory()
     model = GPT(mixture.tokenizer.vocab_size, mixture.spec.sequence_length, shape.layers, shape.heads, shape.width)
     groups = [
         {"params": [each for each in model.parameters() if each.ndim == rank], "weight_decay": decay}

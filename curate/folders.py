@@ -101,7 +101,10 @@ def _lease(folder: str, kind: str) -> Iterator[None]:
             with suppress(OSError):
                 renew()
 
-    renew()
+    try:
+        renew()
+    except Exception as error:  # each store's client has errors of its own
+        raise UserError(f"Cannot write to {folder}: {error}. Check the bucket and your credentials.") from None
     heartbeat = threading.Thread(target=keep_renewing, daemon=True)
     heartbeat.start()
     try:

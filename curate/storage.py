@@ -13,6 +13,8 @@ from typing import IO, TYPE_CHECKING, Any
 
 import orjson
 
+from curate.errors import UserError, require
+
 if TYPE_CHECKING:
     import pyarrow as pa
 
@@ -35,8 +37,14 @@ def user_cache(tool: str = "curate") -> str:
 def filesystem(address: str) -> Any:
     import fsspec
 
-    # Other processes write while we read, so a remembered listing would be wrong.
-    return fsspec.filesystem(address.partition("://")[0] if is_remote(address) else "file", use_listings_cache=False)
+    protocol = address.partition("://")[0] if is_remote(address) else "file"
+    if protocol == "s3":
+        require("s3fs", "s3")
+    try:
+        # Other processes write while we read, so a remembered listing would be wrong.
+        return fsspec.filesystem(protocol, use_listings_cache=False)
+    except (ImportError, ValueError) as error:
+        raise UserError(f"{address}: {error}") from None
 
 
 def exists(address: str) -> bool:

@@ -19,7 +19,7 @@ import xxhash
 from curate import storage
 from curate.config import missing_path
 from curate.corpus import MANIFEST, Corpus, is_corpus
-from curate.errors import UserError, require, suggest
+from curate.errors import UserError, suggest
 from curate.readers import hub
 from curate.readers.selection import format_of, is_hidden, select
 from curate.readers.spec import InputSpec
@@ -103,8 +103,6 @@ class _Input:
 
     def sources(self) -> list[Source]:
         spec, path = self.spec, self.spec.path
-        if path.startswith("s3://"):
-            require("s3fs", "s3")
         if path.startswith(("http://", "https://")):
             raise UserError(f"{path}: download it first, or give an s3:// or hf:// address.")
         if spec.format == "hub" or (spec.format is None and hub.is_dataset(path)):

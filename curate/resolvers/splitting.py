@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -47,19 +47,19 @@ def _copies(cutoff: int, documents: pa.Table) -> Tables:
 class Splitting:
     fraction: float
     min_documents: int
-    from_input: bool
+    from_input: bool | None
 
     def _places(self, batch: Batch) -> np.ndarray:
         places = np.clip(batch["_hash"].to_numpy(), _ALWAYS + 1, _NEVER - 1)
-        if not self.from_input or not len(batch):
-            return places
-        if "split" not in batch:
-            raise UserError("split: from_input is set, but the input has no `split` column. Give each input a `split`.")
-        trains, held_out = _named(batch, _TRAIN), marked_held_out(batch)
-        unknown = batch["split"].filter(~(trains | held_out)).drop_null().cast(TEXT)
-        if len(unknown := unknown.filter(pc.not_equal(unknown, ""))):
-            raise UserError(f"split: the input has a split named '{unknown[0]}'. Use train, validation or test.")
-        places[trains], places[held_out] = _NEVER, _ALWAYS
+        if self.from_input is not False:
+            places[marked_held_out(batch)] = _ALWAYS
+        if self.from_input and len(batch):
+            if "split" not in batch:
+                raise UserError("split: from_input is set, but the input has no `split` column. Remove the option.")
+            places[_named(batch, _TRAIN)] = _NEVER
+            unknown = batch["split"].filter((places != _ALWAYS) & (places != _NEVER)).drop_null().cast(TEXT)
+            if len(unknown := unknown.filter(pc.not_equal(unknown, ""))):
+                raise UserError(f"split: the input has a split named '{unknown[0]}'. Use train, validation or test.")
         return places
 
     def _emit(self, batch: Batch) -> Tables:
@@ -70,7 +70,7 @@ class Splitting:
     def _cutoff(self, exchange: Exchange, places: Shuffle) -> int:
         by_share = int(self.fraction * 2**64)
         given, held_out, free = exchange.count_up_to(places, [_ALWAYS, by_share, _NEVER - 1])
-        if given:
+        if given and self.from_input:
             return _ALWAYS
         wanted = min(self.min_documents, places.rows // 2, free) if self.fraction else 0
         if wanted <= held_out < places.rows:
@@ -80,11 +80,15 @@ class Splitting:
 
     def resolve(self, exchange: Exchange) -> tuple[Any, Sequence[Shuffle]]:
         places, documents = exchange.scan(self._emit)
+        if self.from_input is None and all(part.last == _ALWAYS for part in places.parts):
+            return replace(self, from_input=False).resolve(exchange)  # a test set alone is a corpus like any other
         cutoff = self._cutoff(exchange, places)
-        return cutoff, exchange.reduce(partial(_copies, cutoff), documents)
+        return [cutoff, self.from_input], exchange.reduce(partial(_copies, cutoff), documents)
 
-    def apply(self, batch: Batch, answer: int, copies: pa.Table) -> Columns:
-        held_out, originals = self._places(batch) <= np.uint64(answer), spread(batch, copies)
+    def apply(self, batch: Batch, answer: Sequence[Any], copies: pa.Table) -> Columns:
+        cutoff, from_input = answer
+        held_out = replace(self, from_input=from_input)._places(batch) <= np.uint64(cutoff)
+        originals = spread(batch, copies)
         return {
             "split": pa.array(SPLITS, TEXT).take(held_out.astype(np.int8)),
             "_validation": held_out,

@@ -28,8 +28,8 @@ class Split(Step):
     """The share of documents to hold out."""
     min_documents: int = Field(2, ge=0)
     """If the share gives fewer than this, the next documents in hash order join them, up to half the corpus."""
-    from_input: bool = False
-    """Follow the input's `split` column where it has a value. On by default if one of several inputs is held out."""
+    from_input: bool | None = None
+    """True follows the input's `split` column, and false ignores it. By default, what it holds out stays held out."""
 
     def check(self, earlier: Sequence[Step]) -> list[str]:
         if any(step.name == "tokenize" and not step.measures for step in earlier):

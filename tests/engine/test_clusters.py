@@ -113,4 +113,5 @@ def test_s3_in_and_out_gives_the_same_bytes_through_passing_errors(cli, recipe, 
 
     client.pipe("bucket/out/.curate", b'corpus\n["another-host", 1, %d]' % time.time())
     assert "Another run" in cli(*arguments, status=2).stderr
+    assert "Check the bucket" in cli("run", recipe, "--out", "s3://no-such-bucket/out", status=2).stderr
     assert "did not write" in cli("run", recipe, "--out", "s3://bucket/input", status=2).stderr

@@ -45,6 +45,14 @@ def test_a_split_column_is_followed_on_request_and_an_odd_name_is_refused(tmp_pa
         build(tmp_path, [{"split": {"from_input": True}}], [*rows, {"text": "x", "split": "other"}])
 
 
+def test_by_default_an_inputs_test_rows_never_reach_training_unless_they_are_all(tmp_path):
+    rows = [{"text": f"row {number}", "split": "test" if number < 50 else "train"} for number in range(400)]
+    tests = {f"d{number}" for number in range(50)}
+    by_hash = held_out(build(tmp_path, [{"split": {"validation": 0.1, "from_input": False}}], rows))
+    assert held_out(build(tmp_path, [{"split": 0.1}], rows)) == by_hash | tests != by_hash
+    assert held_out(build(tmp_path, [{"split": 0.1}], rows[:50])) == by_hash & tests
+
+
 def test_the_tokenizer_learns_nothing_from_validation_text(tmp_path):
     rows = [{"text": "hello there " * 50, "split": "train"}, {"text": "zqzq " * 500, "split": "validation"}]
     build(tmp_path, [{"split": {"from_input": True}}, BPE], rows)
