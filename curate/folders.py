@@ -12,7 +12,7 @@ import socket
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 import orjson
 
@@ -56,11 +56,8 @@ def _check_owner(folder: str, kind: str) -> None:
 
 @contextmanager
 def _lock(folder: str, kind: str) -> Iterator[None]:
-    try:
-        os.makedirs(folder, exist_ok=True)
-        descriptor = os.open(f"{folder}/{MARKER}", os.O_RDWR | os.O_CREAT, 0o666)
-    except (PermissionError, NotADirectoryError, FileNotFoundError) as error:
-        raise UserError(f"Cannot write to {folder}: {error.strerror}. Choose another --out.") from None
+    os.makedirs(folder, exist_ok=True)
+    descriptor = os.open(f"{folder}/{MARKER}", os.O_RDWR | os.O_CREAT, 0o666)
     _held.add(descriptor)
     try:
         try:
@@ -101,10 +98,7 @@ def _lease(folder: str, kind: str) -> Iterator[None]:
             with suppress(OSError):
                 renew()
 
-    try:
-        renew()
-    except Exception as error:  # each store's client has errors of its own
-        raise UserError(f"Cannot write to {folder}: {error}. Check the bucket and your credentials.") from None
+    renew()
     heartbeat = threading.Thread(target=keep_renewing, daemon=True)
     heartbeat.start()
     try:
@@ -119,6 +113,14 @@ def _lease(folder: str, kind: str) -> Iterator[None]:
 def claim(folder: str | os.PathLike[str], kind: str) -> Iterator[None]:
     """Holds a folder for output of one kind, such as "corpus" or "score", making it if need be."""
     address = storage.absolute(folder)
-    _check_owner(address, kind)
-    with (_lease if storage.is_remote(address) else _lock)(address, kind):
+    remote = storage.is_remote(address)
+    with ExitStack() as held:
+        try:
+            _check_owner(address, kind)
+            held.enter_context((_lease if remote else _lock)(address, kind))
+        except UserError:
+            raise
+        except Exception as error:  # each store's client has errors of its own
+            fix = "Check the bucket and your credentials." if remote else "Choose another --out."
+            raise UserError(f"Cannot write to {address}: {error}. {fix}") from None
         yield
