@@ -14,10 +14,13 @@ from pathlib import Path
 
 import numpy as np
 import orjson
+import pyarrow as pa
 from measure import SHARED, Measured, build, curate, measure, median, publish, table
+from pyarrow import csv, feather, parquet
 
 from curate.readers.spec import InputSpec
 from curate.readers.units import read_all
+from curate.steps.registry import BUILT_IN
 
 Result = tuple[str, Measured]
 DEDUP = ["exact_dedup", "minhash", "split", "tokenize"]
@@ -65,13 +68,17 @@ class Scale:
         yield "Again, with another `gopher_quality.min_words`", curate(*again, "--set", "gopher_quality.min_words=80")
         yield "`--sample 200`", build("fineweb", self.data / "web", self.out, "--sample", 200)
 
-    def gigabyte(self) -> Iterator[Result]:
+    def stories(self) -> Path:
         sentences = re.findall(
             r"[A-Z][^.!?\n]{20,200}[.!?]", " ".join(self.texts("stories/llama_children_stories.jsonl.zst"))
         )
         with open(stories := self.work / "stories.txt", "w") as file:
             count = 10**9 // round(10 * np.mean([len(sentence) + 1 for sentence in sentences]))
             file.writelines(f"{story}\n<|endoftext|>\n" for story in self.drawn(sentences, count, 10))
+        return stories
+
+    def gigabyte(self) -> Iterator[Result]:
+        stories = self.stories()
         yield "`tinystories`, 1 GB in one file", build("tinystories", stories, self.out)
         for workers in (1, 2):
             yield (
@@ -92,6 +99,37 @@ class Scale:
             )
             shutil.rmtree(self.work / name)
         stories.unlink()
+
+    def call(self, steps: list, source: Path) -> Measured:
+        shutil.rmtree(self.out, ignore_errors=True)
+        code = f"import curate; curate.run({steps!r}, {str(source)!r}, out={str(self.out)!r})"
+        return measure(sys.executable, "-c", code)
+
+    def wide(self) -> Iterator[Result]:
+        """Each step and each format alone, through the Python API."""
+        stories, model = self.stories(), self.work / "edu.model"
+        labels = self.data / "quality/fineweb_edu_llama3.jsonl.zst"
+        yield (
+            "`curate classifier train`, 1,998 labels",
+            curate("classifier", "train", labels, "--label", "score", "--out", model),
+        )
+        options = {"classify": str(model), "keep": "length(text) > 600", "decontaminate": str(self.data / "evals")}
+        yield "`curate.run`, 1 GB of text, no step", self.call([], stories)
+        for name in (name for name in BUILT_IN if name not in ("url_filter", "extract", "code_quality", "datatrove")):
+            yield f"The same with `{name}`", self.call([{name: options.get(name)}], stories)
+        rows = pa.concat_tables(read_all(InputSpec(path=stories)))
+        stories.unlink()
+        writers = {"parquet": parquet.write_table, "arrow": feather.write_feather, "csv": csv.write_csv}
+        for ending in (*writers, "jsonl", "jsonl.zst"):
+            file = self.work / f"stories.{ending}"
+            if ending in writers:
+                writers[ending](rows, file)
+            else:
+                with pa.output_stream(file, buffer_size=1 << 20) as output:
+                    for part in rows.to_batches():
+                        output.write(b"".join(orjson.dumps(row) + b"\n" for row in part.to_pylist()))
+            yield f"No step, from one `.{ending}` file", self.call([], file)
+            file.unlink()
 
     def millions(self) -> Iterator[Result]:
         words = " ".join(self.texts("text/wikipedia.jsonl.zst")).split()
@@ -139,7 +177,7 @@ class Scale:
 
 
 def main() -> None:
-    names = ["small", "reuse", "gigabyte", "millions", "shapes"]
+    names = ["small", "reuse", "gigabyte", "millions", "shapes", "wide"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=SHARED / "data")
     parser.add_argument("--only", nargs="+", choices=names, default=names)
