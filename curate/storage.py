@@ -30,8 +30,8 @@ def absolute(address: str | os.PathLike[str], base: str = "") -> str:
     return os.path.abspath(os.path.join(base, os.path.expanduser(text)))
 
 
-def user_cache(tool: str = "curate") -> str:
-    return os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), tool)
+def user_cache() -> str:
+    return os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "curate")
 
 
 def filesystem(address: str) -> Any:

@@ -1,7 +1,7 @@
 """Makes the command start quickly. This changes the whole process, so the Python API leaves it alone.
 
 Libraries probe for optional friends that we never hand them: pyarrow imports pandas to make its first array, and
-Numba imports SciPy and awkward to load its first kernel. Together that is half of a small run. Those probes are told
+Numba imports SciPy and awkward to compile its first kernel. Those probes are slow, so they are told
 that nothing is there; an import from anywhere else, such as a custom step, goes through.
 """
 

@@ -20,7 +20,7 @@ import pyarrow as pa
 from curate import console, storage
 from curate.batch import Batch
 from curate.corpus import Corpus, Shard
-from curate.engine.flow import ROW_BITS, Flow, Job, Work
+from curate.engine.flow import ROW_BITS, Flow, Job, Work, keys_of
 from curate.engine.shuffle import LAST_SLOT, Part, Shuffle, write_part
 from curate.engine.tally import Tally
 from curate.executors import Executor
@@ -48,7 +48,7 @@ def _scan_earlier(function: Callable[[Batch], Tables], corpus: str, shard: Shard
     import pyarrow.parquet as pq
 
     table = pq.ParquetFile(storage.arrow_file(f"{corpus}/{shard.documents}")).read(use_threads=False)
-    keys = np.arange(len(table), dtype=np.uint64) + np.uint64(position << ROW_BITS)
+    keys = keys_of(position, np.arange(len(table), dtype=np.uint64))
     return function(Batch(table).with_columns({"_key": keys, "_earlier": np.ones(len(table), bool)}))
 
 

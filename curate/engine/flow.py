@@ -30,6 +30,15 @@ ROW_BITS = 32  # a document's key is its piece's position, then its row as read
 _LASTING = ("_row", "_key", "_hash", "_tokens", "_validation")  # the other `_` columns end with their step
 
 
+def keys_of(position: int, rows: np.ndarray) -> np.ndarray:
+    return rows + np.uint64(position << ROW_BITS)
+
+
+def key_range(position: int) -> tuple[int, int]:
+    """The first and the last key that a piece can hold."""
+    return position << ROW_BITS, ((position + 1) << ROW_BITS) - 1
+
+
 @dataclass(frozen=True)
 class Job:
     """What every worker holds for the whole run."""
@@ -88,7 +97,7 @@ class Flow:
     @classmethod
     def resume(cls, job: Job, work: Work) -> Flow:
         table = conform(job.store.documents(work.history[-1]), pa.ipc.read_schema(pa.py_buffer(work.schema)))
-        keys = table["_row"].to_numpy() + np.uint64(work.position << ROW_BITS)
+        keys = keys_of(work.position, table["_row"].to_numpy())
         flow = cls(job, Batch(table.append_column("_key", pa.array(keys))), work.history[0], work.position)
         flow.run(work.operations)
         return flow
@@ -129,8 +138,7 @@ class Flow:
         step, tally = self.job.steps[decision.label], self.tallies[decision.label]
         shown, self._unmeasured = self._unmeasured or self.batch, None
         if resolver := step.resolver():
-            first = self.position << ROW_BITS
-            verdicts = [shuffle.read(first, first + (1 << ROW_BITS) - 1) for shuffle in decision.verdicts]
+            verdicts = [shuffle.read(*key_range(self.position)) for shuffle in decision.verdicts]
             self._add(decision.label, resolver.apply(self.batch, decision.answer, *verdicts))
             tally.computed = True
         self.decide(decision.label, step.rules(), shown)

@@ -15,7 +15,7 @@ import pyarrow as pa
 from curate import console, storage
 from curate.engine.exchange import Exchange, Resolver, describe, restore
 from curate.engine.fingerprints import fingerprint
-from curate.engine.flow import ROW_BITS, Decide, Job, Measure, Operation, Work, advance
+from curate.engine.flow import Decide, Job, Measure, Operation, Work, advance, key_range
 from curate.engine.pieces import Piece
 from curate.engine.tally import Tallies
 from curate.engine.writing import Writing, write
@@ -89,7 +89,7 @@ class Passes:
         common = fingerprint(schema.hex(), self._pending_names)
         works = []
         for position, history in enumerate(self._histories):
-            first, last = position << ROW_BITS, ((position + 1) << ROW_BITS) - 1
+            first, last = key_range(position)
             operations = tuple(
                 replace(operation, verdicts=tuple(shuffle.within(first, last) for shuffle in operation.verdicts))
                 if isinstance(operation, Decide) and operation.verdicts

@@ -19,7 +19,7 @@ from curate.batch import Batch
 from curate.buffers import byte_lengths, single
 from curate.corpus import SPLITS, Shard
 from curate.engine.commit import STAGED
-from curate.engine.flow import ROW_BITS, Flow, Job, Work
+from curate.engine.flow import Flow, Job, Work, keys_of
 from curate.engine.pieces import Piece
 from curate.readers.schema import concatenate, conform
 
@@ -101,7 +101,7 @@ def _write_ledger(job: Job, writing: Writing, flow: Flow, labels: Sequence[str])
         and (ledger.is_scalar(entries[field.name].type) or not ledger.is_scalar(field.type))
     } | {
         "excerpt": pc.utf8_slice_codeunits(excerpts, 0, ledger.EXCERPT_CHARACTERS),
-        "_key": entries["_row"].to_numpy() + np.uint64(flow.position << ROW_BITS),
+        "_key": keys_of(flow.position, entries["_row"].to_numpy()),
     }
     content = _parquet(conform(pa.table(columns), schema), ["step", "reason", "measure", *(f.name for f in fields)])
     return _stage(job, "dropped", flow.position, content, "parquet")

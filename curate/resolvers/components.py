@@ -11,12 +11,8 @@ import pyarrow as pa
 
 from curate.engine.exchange import Exchange, Tables
 from curate.engine.shuffle import Shuffle
+from curate.resolvers.grouping import scatter
 from curate.text.compiling import kernel
-
-
-def scatter(keys: np.ndarray) -> np.ndarray:
-    """A one-to-one map that spreads keys evenly over the slots."""
-    return keys * np.uint64(0x9E3779B97F4A7C15)
 
 
 @kernel

@@ -10,6 +10,11 @@ import pyarrow as pa
 from curate.batch import Batch
 
 
+def scatter(keys: np.ndarray) -> np.ndarray:
+    """A one-to-one map that spreads keys evenly over the slots."""
+    return keys * np.uint64(0x9E3779B97F4A7C15)
+
+
 def first_of_each(high: np.ndarray, low: np.ndarray, order: Sequence[np.ndarray]) -> np.ndarray:
     """For each row, the row that comes first among those with the same 128-bit hash, sorting by `order`."""
     firsts = np.arange(len(high))

@@ -18,8 +18,9 @@ from curate.batch import Batch
 from curate.buffers import single
 from curate.engine.exchange import Exchange, Tables
 from curate.engine.shuffle import Shuffle
-from curate.resolvers.components import as_edges, components, scatter
+from curate.resolvers.components import as_edges, components
 from curate.resolvers.duplicates import EARLIER, Preference, apply_verdicts, survival_order, verdicts_on
+from curate.resolvers.grouping import scatter
 from curate.steps.base import Columns
 from curate.text import minhash
 from curate.text.words import split_words

@@ -13,6 +13,7 @@ import pyarrow as pa
 from curate.batch import Batch
 from curate.engine.exchange import Exchange, Tables
 from curate.engine.shuffle import Shuffle
+from curate.resolvers.grouping import scatter
 from curate.steps.base import Columns
 
 
@@ -26,7 +27,7 @@ class TopFraction:
         scores = np.nan_to_num(batch[self.column].to_numpy(False).astype(np.float32), nan=-np.inf)
         bits = scores.view(np.uint32).astype(np.uint64)
         descending = np.where(bits >> 31, bits, bits ^ 0x7FFFFFFF)
-        return descending << 32 | (batch["_key"].to_numpy() * np.uint64(0x9E3779B97F4A7C15)) >> 32
+        return descending << 32 | scatter(batch["_key"].to_numpy()) >> 32
 
     def _emit(self, batch: Batch) -> Tables:
         return [pa.table({"slot": self._places(batch)})]

@@ -12,9 +12,9 @@ import math
 import numpy as np
 
 from curate.text.compiling import kernel
+from curate.text.scan import ODD
 
 MAX_COMPARISONS = 32  # with survivors, for each band of a document: a crowded bucket costs linear time
-_ODD = np.uint64(0x9E3779B97F4A7C15)
 _LANES = 16
 
 
@@ -46,11 +46,11 @@ def _sign(
         count = len(own) - width + 1
         rolling, leaving = np.uint64(0), np.uint64(1)
         for index in range(width):
-            rolling, leaving = rolling * _ODD + own[index], leaving * _ODD
+            rolling, leaving = rolling * ODD + own[index], leaving * ODD
         for index in range(count):
-            shingles[index] = (rolling ^ rolling >> np.uint64(29)) * _ODD >> np.uint64(32)
+            shingles[index] = (rolling ^ rolling >> np.uint64(29)) * ODD >> np.uint64(32)
             if index + 1 < count:
-                rolling = rolling * _ODD + own[index + width] - own[index] * leaving
+                rolling = rolling * ODD + own[index + width] - own[index] * leaving
         for index in range(count, count + 4):
             shingles[index] = shingles[0]
         for lane in range(len(minima)):
@@ -79,9 +79,9 @@ def band_hashes(signatures: np.ndarray, rows: int) -> np.ndarray:
 def _hash_bands(signatures: np.ndarray, rows: int, result: np.ndarray) -> None:
     for document in range(len(result)):
         for band in range(result.shape[1]):
-            state = np.uint64(band + 1) * _ODD
+            state = np.uint64(band + 1) * ODD
             for lane in range(band * rows, (band + 1) * rows):
-                state = (state ^ state >> np.uint64(31) ^ np.uint64(signatures[document, lane])) * _ODD
+                state = (state ^ state >> np.uint64(31) ^ np.uint64(signatures[document, lane])) * ODD
             result[document, band] = state ^ state >> np.uint64(32)
 
 
